@@ -1,0 +1,1 @@
+//! A ComfyUI node pack alive: environment, server, browser, levels and report.

@@ -1,0 +1,1 @@
+//! A ComfyUI node pack at rest: config, plan, sources, workflows and rules.

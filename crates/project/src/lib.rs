@@ -1,0 +1,1 @@
+//! Projects made from templates: init, update, merge, adopt and backport.

@@ -1,0 +1,1 @@
+//! Template cases, snapshots, coverage and exploration.

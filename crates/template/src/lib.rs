@@ -1,0 +1,1 @@
+//! Templates: from a source and answers to a tree in memory.
