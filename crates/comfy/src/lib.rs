@@ -1,1 +1,3 @@
-//! A ComfyUI node pack alive: environment, server, browser, levels and report.
+//! A ComfyUI node pack alive: environment, server, browser and levels.
+
+pub mod results;
