@@ -1,1 +1,15 @@
 //! The only code that spawns Git.
+//!
+//! Git is the `git` program, so users' signing, hooks, drivers and credentials apply. Calls are
+//! batched: a fixed handful of spawns for each command, never one for each file.
+
+pub mod cache;
+mod command;
+mod repository;
+mod tree;
+pub mod url;
+mod working_tree;
+
+pub use command::{Git, Output};
+pub use repository::{Config, Repository, is_commit_id, short};
+pub use tree::{Entry, Tree, has_id};

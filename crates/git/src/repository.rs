@@ -1,0 +1,165 @@
+//! Finding a repository, and reading its names and settings.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+use jigworks_harness::{Diagnostic, Result};
+
+use crate::command::{BACKEND, Git};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Repository {
+    /// The top of the working tree, or the Git directory of a bare repository.
+    pub top: PathBuf,
+    pub git_dir: PathBuf,
+    pub is_bare: bool,
+    /// From the top to the folder that it was found from: empty, or ending in `/`.
+    pub prefix: String,
+}
+
+impl Repository {
+    /// The repository that a folder is in, if any.
+    pub fn discover(folder: &Path) -> Result<Option<Self>> {
+        let questions = [
+            "--is-inside-work-tree",
+            "--absolute-git-dir",
+            "--show-prefix",
+            "--show-toplevel",
+        ];
+        let output = Git::new(folder, ["rev-parse"]).args(questions).output()?;
+        let text = String::from_utf8_lossy(&output.stdout);
+        match text.lines().collect::<Vec<_>>()[..] {
+            ["true", git_dir, prefix, top] => Ok(Some(Self {
+                top: top.into(),
+                git_dir: git_dir.into(),
+                is_bare: false,
+                prefix: prefix.into(),
+            })),
+            ["false", git_dir, ..] => Ok(Some(Self::bare(git_dir.into()))),
+            _ if output.stderr.contains("not a git repository") || !folder.is_dir() => Ok(None),
+            _ => Err(Diagnostic::error(BACKEND, output.stderr)),
+        }
+    }
+
+    pub(crate) fn bare(git_dir: PathBuf) -> Self {
+        Self {
+            top: git_dir.clone(),
+            git_dir,
+            is_bare: true,
+            prefix: String::new(),
+        }
+    }
+
+    /// A call of Git at the top of this repository.
+    pub fn git(&self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Git {
+        let git = Git::new(&self.top, arguments);
+        // Naming it keeps `safe.bareRepository = explicit` content.
+        if self.is_bare {
+            git.env("GIT_DIR", &self.git_dir)
+        } else {
+            git
+        }
+    }
+
+    /// The full id of the commit that a revision names exactly as written.
+    pub fn commit(&self, revision: &str) -> Result<Option<String>> {
+        let git = self.git(["rev-parse", "--verify", "--quiet", "--end-of-options"]);
+        let answer = git.arg(format!("{revision}^{{commit}}")).answer()?;
+        Ok(answer.filter(|id| is_commit_id(id)))
+    }
+
+    /// The commit of a branch, tag or id that a user named, also a branch that only `origin` has.
+    pub fn find_commit(&self, name: &str) -> Result<String> {
+        for prefix in ["", "refs/remotes/origin/"] {
+            if let Some(commit) = self.commit(&format!("{prefix}{name}"))? {
+                return Ok(commit);
+            }
+        }
+        let names = self.git([
+            "for-each-ref",
+            "--format=%(refname:short)",
+            "refs/heads",
+            "refs/tags",
+        ]);
+        Err(Diagnostic::error(
+            "tpl::git::no_such_revision",
+            format!("no revision is named `{name}`"),
+        )
+        .with_help("name a branch, a tag or a commit that exists")
+        .suggesting(name, names.run()?.text().lines()))
+    }
+
+    /// The branch that HEAD is on, which may have no commit yet.
+    pub fn branch(&self) -> Result<Option<String>> {
+        let name = self.git(["symbolic-ref", "--quiet", "HEAD"]).answer()?;
+        Ok(name.and_then(|name| name.strip_prefix("refs/heads/").map(str::to_owned)))
+    }
+
+    pub fn tags(&self) -> Result<Vec<String>> {
+        let names = self
+            .git(["for-each-ref", "--format=%(refname:lstrip=2)", "refs/tags"])
+            .run()?;
+        Ok(names.text().lines().map(str::to_owned).collect())
+    }
+
+    /// Whether anything under these paths from the top is edited, staged or untracked.
+    pub fn has_changes(&self, paths: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<bool> {
+        let git = self.git([
+            "--no-optional-locks",
+            "status",
+            "--porcelain",
+            "--untracked-files=normal",
+            "--",
+        ]);
+        Ok(!git.args(paths).run()?.stdout.is_empty())
+    }
+}
+
+/// Whether text is a full object id, in SHA-1 or SHA-256.
+pub fn is_commit_id(text: &str) -> bool {
+    matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+/// The first seven digits of an id.
+pub fn short(id: &str) -> &str {
+    id.get(..7).unwrap_or(id)
+}
+
+/// All of Git's settings as seen from a folder, read at once.
+#[derive(Clone, Debug, Default)]
+pub struct Config(Vec<(String, Option<String>)>);
+
+impl Config {
+    pub fn read(folder: &Path) -> Result<Self> {
+        let text = Git::new(folder, ["config", "--list", "-z"]).run()?.text();
+        let entries = text
+            .split_terminator('\0')
+            .map(|entry| match entry.split_once('\n') {
+                Some((key, value)) => (key.to_owned(), Some(value.to_owned())),
+                None => (entry.to_owned(), None),
+            });
+        Ok(Self(entries.collect()))
+    }
+
+    /// A key with no value reads as `true`, as it does in Git.
+    pub fn get(&self, key: &str) -> Option<&str> {
+        let (_, value) = self
+            .0
+            .iter()
+            .rev()
+            .find(|(name, _)| name.eq_ignore_ascii_case(key))?;
+        Some(value.as_deref().unwrap_or("true"))
+    }
+
+    pub fn flag(&self, key: &str) -> Option<bool> {
+        let value = self.get(key)?.to_ascii_lowercase();
+        Some(!matches!(&*value, "false" | "no" | "off" | "0" | ""))
+    }
+
+    /// Keys, in lower case but for their subsection, with their values.
+    pub fn entries(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0
+            .iter()
+            .map(|(key, value)| (&**key, value.as_deref().unwrap_or("true")))
+    }
+}
