@@ -120,7 +120,7 @@ class Server:
         self.base_url = api.base_url
         self.pid: int | None = facts["pid"]
         self._api = api
-        self._log: str = facts["log"]
+        self._log: str = facts["log"] or os.devnull
         self._import_errors: list[str] = facts["import_errors"]
         self._followers: dict[Listener, tuple[threading.Event, threading.Thread]] = {}
 

@@ -126,10 +126,12 @@ def main() -> None:
     def pause() -> None:
         gc.freeze()
         gc.enable()
+        files = (getattr(module, "__dict__", {}).get("__file__") for module in sys.modules.values())
+        preloaded = [file for file in files if isinstance(file, str) and job["pack"] in file]
         if job["fork"]:
             serve_forks(commands, journal)
         reservation.close()
-        journal.write("started", pid=os.getpid(), port=port)
+        journal.write("started", pid=os.getpid(), port=port, preloaded=preloaded)
         probe.attach()
 
     sys.meta_path.insert(0, AfterImport("nodes", lambda nodes: pause_before_packs(nodes, pause)))

@@ -83,7 +83,7 @@ class Probe:
                     faulthandler.dump_traceback_later(request["seconds"], file=2)
                     self._construct(name, self._registration.classes[name])
             faulthandler.cancel_dump_traceback_later()
-            self._journal.write("constructed")
+            self._journal.write("finished")
 
         threading.Thread(target=construct_all, daemon=True).start()
         return {}
