@@ -37,7 +37,7 @@ pub struct Cached {
 }
 
 impl Cache {
-    /// Nothing is made on disk until a remote source is used.
+    /// Nothing is made on disk until a remote source is used. An empty `root` fails only then.
     pub fn new(root: PathBuf, offline: bool) -> Self {
         Self {
             root,
@@ -163,6 +163,11 @@ impl Cache {
     }
 
     fn lock_file(&self, name: &str) -> Result<File> {
+        if self.root.as_os_str().is_empty() {
+            let error =
+                Diagnostic::error("tpl::cache::location", "there is no folder for the cache");
+            return Err(error.with_help("set HOME, or pass --cache-dir"));
+        }
         let doing = || format!("cannot use the cache at {}", self.root.display());
         jigworks_harness::platform::create_private_folder(&self.copies())
             .or_diagnostic(IO, doing)?;

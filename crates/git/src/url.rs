@@ -45,10 +45,15 @@ pub fn parts(source: &str) -> Parts<'_> {
 
 /// The address without what may be secret: user, password, query and fragment.
 pub fn redacted(source: &str) -> String {
+    let end = source.find(['?', '#']).filter(|_| source.contains("://"));
+    without_user(&source[..end.unwrap_or(source.len())])
+}
+
+/// The address without its user and password.
+pub fn without_user(source: &str) -> String {
     let Some((scheme, rest)) = source.split_once("://") else {
         return source.to_owned();
     };
-    let rest = rest.split(['?', '#']).next().unwrap_or_default();
     let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
     format!(
         "{scheme}://{}{path}",

@@ -1,0 +1,92 @@
+//! A template's files, and their compiled names and bodies.
+
+use std::sync::Arc;
+
+use jigworks_harness::{Mode, Result};
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+use crate::jinja::{self, Engine, Program};
+
+/// A file below a template's root.
+#[derive(Clone, Debug)]
+pub struct SourceFile {
+    /// From the template's top. A parent's file starts with that parent's address.
+    pub path: Arc<str>,
+    /// The path to render: from the root, without the suffix.
+    pub name: String,
+    pub mode: Mode,
+    pub bytes: Arc<Vec<u8>>,
+    /// Whether its body is Jinja.
+    pub is_templated: bool,
+    /// 0 for the template's own, 1 for its parent's, and so on.
+    pub layer: usize,
+}
+
+/// One part of a path. An error in its Jinja counts only when a rendering reaches it.
+pub(crate) struct Segment {
+    /// An index into [`Compiled::folders`].
+    pub parent: Option<usize>,
+    pub text: String,
+    /// Its path from the template's top.
+    pub source: String,
+    pub program: Option<Result<Program>>,
+}
+
+#[derive(Default)]
+pub(crate) struct Compiled {
+    /// Each folder once, after its parent.
+    pub folders: Vec<Segment>,
+    /// For each source file, its name and its body.
+    pub files: Vec<(Segment, Option<Result<Program>>)>,
+}
+
+impl Compiled {
+    pub fn new(files: &[SourceFile], engine: &Engine) -> Self {
+        let segment = |parent, text: &str, source: &str| Segment {
+            parent,
+            text: text.to_owned(),
+            source: source.to_owned(),
+            program: jinja::has_tags(text).then(|| engine.compile_name(text, source)),
+        };
+        let mut folders = Vec::new();
+        let mut known = FxHashMap::default();
+        let parents = files.iter().map(|file| {
+            let depth = file.name.matches('/').count();
+            let mut ends: Vec<_> = file
+                .path
+                .rmatch_indices('/')
+                .take(depth)
+                .map(|(end, _)| end)
+                .collect();
+            file.name.split('/').take(depth).fold(None, |parent, text| {
+                let source = &file.path[..ends.pop().unwrap_or_default()];
+                Some(*known.entry((parent, text)).or_insert_with(|| {
+                    folders.push(segment(parent, text, source));
+                    folders.len() - 1
+                }))
+            })
+        });
+        let parents: Vec<_> = parents.collect();
+        let files = files
+            .par_iter()
+            .zip(parents)
+            .with_min_len(8)
+            .map(|(file, parent)| {
+                let name = segment(
+                    parent,
+                    file.name.rsplit('/').next().unwrap_or_default(),
+                    &file.path,
+                );
+                (
+                    name,
+                    file.is_templated
+                        .then(|| engine.compile_file(&file.path, &file.bytes)),
+                )
+            });
+        Self {
+            files: files.collect(),
+            folders,
+        }
+    }
+}

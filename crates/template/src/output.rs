@@ -1,0 +1,172 @@
+//! Writing a rendering into a folder, without losing anything that cannot be made again.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use jigworks_harness::{Diagnostic, OrDiagnostic, Result, files, platform};
+
+use crate::{MANIFEST, Rendering, Template};
+
+const WRITE_FAILED: &str = "tpl::ops::write_failed";
+/// Where files wait until all are written. A fixed name lets the next run clear an interrupted one.
+const STAGING: &str = ".git-tpl-staging";
+
+/// A folder that has been found safe to write to.
+pub struct Output(PathBuf);
+
+impl Output {
+    /// With `force`, what the folder holds will be deleted.
+    pub fn check(folder: &Path, template: &Template, force: bool) -> Result<Self> {
+        let shown = folder.display();
+        let refuse = |problem: &str, help: &str| {
+            Err(
+                Diagnostic::error("tpl::ops::invalid_argument", format!("`{shown}` {problem}"))
+                    .with_help(help),
+            )
+        };
+        let doing = || format!("cannot use `{shown}`");
+        let real = real_location(folder).or_diagnostic(WRITE_FAILED, doing)?;
+        let exists = real.exists();
+        // With a final slash, the system would follow a link.
+        if folder.components().as_path().is_symlink() || (exists && !real.is_dir()) {
+            return refuse(
+                "is a file or a link",
+                "name a real folder, or one that does not exist yet",
+            );
+        }
+        if real.iter().any(|part| part.eq_ignore_ascii_case(".git")) {
+            return refuse("is inside a `.git`", "choose another folder");
+        }
+        let mut entries = exists
+            .then(|| fs::read_dir(&real))
+            .transpose()
+            .or_diagnostic(WRITE_FAILED, doing)?
+            .into_iter()
+            .flatten();
+        if entries.all(|entry| entry.is_ok_and(|entry| entry.file_name() == STAGING)) {
+            return Ok(Self(real));
+        }
+        let elsewhere =
+            "choose another folder; to put a template into a repository, use `git tpl init`";
+        if template.own_places().iter().any(|(place, is_whole)| {
+            place.starts_with(&real) || (*is_whole && real.starts_with(place))
+        }) {
+            refuse("holds the template, or a part of it", elsewhere)
+        } else if holds_repository(&real).or_diagnostic(WRITE_FAILED, doing)? {
+            refuse("holds a Git repository", elsewhere)
+        } else if force {
+            Ok(Self(real))
+        } else {
+            refuse(
+                "is not empty",
+                "choose another folder, or pass --force to delete all that it holds",
+            )
+        }
+    }
+
+    pub fn write(&self, rendering: &Rendering) -> Result<()> {
+        self.replace(rendering).or_diagnostic(WRITE_FAILED, || {
+            format!("cannot write to {}", self.0.display())
+        })
+    }
+
+    /// An existing folder stays the same folder, since it may be a mount or a shell's current one.
+    fn replace(&self, rendering: &Rendering) -> io::Result<()> {
+        let (folder, exists) = (&self.0, self.0.exists());
+        let beside = || {
+            folder.with_file_name(format!(
+                ".{}{STAGING}",
+                folder.file_name().unwrap_or_default().display()
+            ))
+        };
+        let staging = if exists {
+            folder.join(STAGING)
+        } else {
+            beside()
+        };
+        if staging.exists() {
+            fs::remove_dir_all(&staging)?;
+        }
+        files::write_tree(&staging, &rendering.file_refs())
+            .inspect_err(|_| _ = fs::remove_dir_all(&staging))?;
+        if !exists {
+            return fs::rename(staging, folder);
+        }
+        for entry in fs::read_dir(folder)? {
+            match entry? {
+                entry if entry.file_name() == STAGING => {}
+                entry if entry.file_type()?.is_dir() => fs::remove_dir_all(entry.path())?,
+                entry => fs::remove_file(entry.path())?,
+            }
+        }
+        for entry in fs::read_dir(&staging)?.collect::<io::Result<Vec<_>>>()? {
+            fs::rename(entry.path(), folder.join(entry.file_name()))?;
+        }
+        fs::remove_dir(staging)
+    }
+}
+
+/// Resolves the links and `..` of a path whose last parts may not exist.
+fn real_location(path: &Path) -> io::Result<PathBuf> {
+    let mut real = PathBuf::new();
+    for part in std::path::absolute(path)?.components() {
+        if part == std::path::Component::ParentDir {
+            real.pop();
+        } else {
+            real.push(part);
+        }
+        real = platform::canonical(&real).unwrap_or(real);
+    }
+    Ok(real)
+}
+
+fn holds_repository(folder: &Path) -> io::Result<bool> {
+    let mut pending = vec![folder.to_owned()];
+    while let Some(folder) = pending.pop() {
+        for entry in fs::read_dir(&folder)? {
+            let entry = entry?;
+            let name = entry.file_name();
+            if name.eq_ignore_ascii_case(".git")
+                || (name == "HEAD" && folder.join("objects").is_dir())
+            {
+                return Ok(true);
+            } else if entry.file_type()?.is_dir() {
+                pending.push(entry.path());
+            }
+        }
+    }
+    Ok(false)
+}
+
+impl Template {
+    /// The places on disk that make up the template, and whether all that is below each belongs to it too.
+    fn own_places(&self) -> Vec<(PathBuf, bool)> {
+        let mut places: Vec<_> = self
+            .parents()
+            .iter()
+            .filter_map(|parent| Some((parent.folder.clone()?, true)))
+            .collect();
+        let Some(folder) = &self.source().folder else {
+            return places;
+        };
+        let data = self
+            .data_sources()
+            .iter()
+            .filter(|data| data.is_fixed())
+            .filter_map(|data| data.source.literal());
+        let files = self
+            .partials()
+            .map(|(path, _)| path)
+            .chain(data)
+            .chain([MANIFEST]);
+        places.extend(files.map(|path| (folder.join(path), false)));
+        places.extend([&*self.root, "tests", "migrations"].map(|path| (folder.join(path), true)));
+        let is_bare = self
+            .source()
+            .repository
+            .as_ref()
+            .is_some_and(|repository| repository.is_bare);
+        places.push((folder.clone(), is_bare));
+        places
+    }
+}

@@ -1,0 +1,123 @@
+//! The user's own settings: prefills, shortcuts and trusted templates.
+
+use std::collections::BTreeMap;
+use std::io::ErrorKind;
+use std::path::Path;
+
+use globset::GlobBuilder;
+use jigworks_git::url;
+use jigworks_harness::{Diagnostic, OrDiagnostic, Result, platform};
+use serde::Deserialize;
+
+use crate::{Answers, Format};
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct UserConfig {
+    pub defaults: Answers,
+    shortcuts: BTreeMap<String, String>,
+    trust: Trust,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Trust {
+    templates: Vec<String>,
+}
+
+impl UserConfig {
+    /// An absent file is an empty one.
+    pub fn read(path: &Path) -> Result<Self> {
+        let file = path.display().to_string();
+        let bytes = match std::fs::read(path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Self::default()),
+            result => {
+                result.or_diagnostic("tpl::userconfig::io", || format!("cannot read {file}"))?
+            }
+        };
+        let config: Self = Format::Toml.parse("tpl::userconfig::parse", &file, &bytes)?;
+        let is_reserved =
+            |name: &str| ["https", "http", "ssh", "git", "file", "builtin"].contains(&name);
+        match config
+            .shortcuts
+            .keys()
+            .find(|name| name.contains('/') || is_reserved(name))
+        {
+            Some(name) => Err(Diagnostic::error(
+                "tpl::userconfig::shortcut",
+                format!("`{name}` cannot be a shortcut"),
+            )
+            .in_file(file)
+            .with_help("choose a name that has no `/` and is not the scheme of an address")),
+            None => Ok(config),
+        }
+    }
+
+    /// Replaces a leading `name:` that the user defined.
+    pub fn expand(&self, source: &str) -> String {
+        let shortcut = source
+            .split_once(':')
+            .and_then(|(name, rest)| Some((self.shortcuts.get(name)?, rest)));
+        shortcut.map_or_else(
+            || source.to_owned(),
+            |(prefix, rest)| format!("{prefix}{rest}"),
+        )
+    }
+
+    /// Whether a pattern matches a template's address or, for a local one, its real location.
+    pub fn trusts(&self, source: &str, folder: Option<&Path>) -> bool {
+        let names = [Some(source.to_owned()), folder.map(platform::slashed)];
+        let names: Vec<_> = names
+            .iter()
+            .flatten()
+            .map(|name| comparable(name))
+            .collect();
+        // `trusted/../other` is not below `trusted`.
+        let names = || {
+            names
+                .iter()
+                .filter(|name| !name.trim_start_matches("../").contains("/../"))
+        };
+        self.trust.templates.iter().any(|pattern| {
+            let glob = GlobBuilder::new(&comparable(pattern))
+                .literal_separator(true)
+                .build();
+            glob.map(|glob| glob.compile_matcher())
+                .is_ok_and(|glob| names().any(|name| glob.is_match(name)))
+        })
+    }
+}
+
+fn comparable(source: &str) -> String {
+    let url::Parts { host, path } = url::parts(source.trim());
+    let separator = if host.is_empty() { "" } else { "/" };
+    format!("{host}{separator}{path}")
+        .replace('\\', "/")
+        .to_lowercase()
+        .replace("%2e", ".")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pattern_covers_every_spelling_of_its_own_host_and_no_more() {
+        let config: UserConfig =
+            toml::from_str("trust.templates = ['a.org/acme/*', 'https://b.org/**']").unwrap();
+        for source in [
+            "https://A.org/acme/kit.git",
+            "git@a.org:acme/kit",
+            "ssh://b.org:22/x/y/",
+        ] {
+            assert!(config.trusts(source, None), "{source}");
+        }
+        for source in [
+            "https://a.org/acme/x/y",
+            "https://a.org@c.org/acme/kit",
+            "https://b.org/x/../../y",
+        ] {
+            assert!(!config.trusts(source, None), "{source}");
+        }
+    }
+}

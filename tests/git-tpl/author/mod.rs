@@ -1,0 +1,1 @@
+//! `render`, `lint`, `questions` and `context`.
