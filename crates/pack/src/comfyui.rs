@@ -10,9 +10,27 @@ use crate::python::top;
 
 /// ComfyUI's own top-level modules.
 const MODULES: [&str; 21] = [
-    "api_server", "app", "comfy", "comfy_api", "comfy_api_nodes", "comfy_config", "comfy_execution", "comfy_extras",
-    "comfyui_version", "cuda_malloc", "execution", "folder_paths", "latent_preview", "main", "middleware", "new_updater",
-    "node_helpers", "nodes", "protocol", "server", "utils",
+    "api_server",
+    "app",
+    "comfy",
+    "comfy_api",
+    "comfy_api_nodes",
+    "comfy_config",
+    "comfy_execution",
+    "comfy_extras",
+    "comfyui_version",
+    "cuda_malloc",
+    "execution",
+    "folder_paths",
+    "latent_preview",
+    "main",
+    "middleware",
+    "new_updater",
+    "node_helpers",
+    "nodes",
+    "protocol",
+    "server",
+    "utils",
 ];
 
 /// Distributions that its `requirements.txt` names, normalized.
@@ -20,7 +38,8 @@ static OWNED: Words = LazyLock::new(|| words(include_str!("../data/comfyui-requi
 /// Modules that those and their own requirements install.
 static INSTALLED: Words = LazyLock::new(|| words(include_str!("../data/comfyui-imports.txt")));
 /// Ids of its nodes, one to a line; `+` marks those that only the newer release has.
-static NODES: LazyLock<FxHashSet<&str>> = LazyLock::new(|| include_str!("../data/comfyui-nodes.txt").lines().collect());
+static NODES: LazyLock<FxHashSet<&str>> =
+    LazyLock::new(|| include_str!("../data/comfyui-nodes.txt").lines().collect());
 
 /// Nodes that exist only in the editor.
 const EDITOR_NODES: [&str; 4] = ["MarkdownNote", "Note", "PrimitiveNode", "Reroute"];

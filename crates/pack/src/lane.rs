@@ -36,8 +36,20 @@ pub struct Lane {
     pub label: &'static str,
 }
 
-const fn lane(id: &'static str, os: Os, backend: Backend, method: Method, label: &'static str) -> Lane {
-    Lane { id, os, backend, method, label }
+const fn lane(
+    id: &'static str,
+    os: Os,
+    backend: Backend,
+    method: Method,
+    label: &'static str,
+) -> Lane {
+    Lane {
+        id,
+        os,
+        backend,
+        method,
+        label,
+    }
 }
 
 impl Lane {
@@ -62,12 +74,19 @@ impl Lane {
 
     /// Its id and key, each with `-` and with `_`.
     pub(crate) fn spellings(&self) -> [String; 4] {
-        [self.id.to_owned(), self.key(), self.id.replace('-', "_"), self.key().replace('_', "-")]
+        [
+            self.id.to_owned(),
+            self.key(),
+            self.id.replace('-', "_"),
+            self.key().replace('_', "-"),
+        ]
     }
 
     pub fn find(name: &str) -> Option<Self> {
         let name = name.replace('_', "-");
-        Self::ALL.into_iter().find(|lane| lane.spellings().contains(&name))
+        Self::ALL
+            .into_iter()
+            .find(|lane| lane.spellings().contains(&name))
     }
 
     /// The lane of this machine's system, if there is one for the backend and method.
@@ -78,7 +97,9 @@ impl Lane {
             "windows" => Os::Windows,
             _ => return None,
         };
-        Self::ALL.into_iter().find(|lane| (lane.os, lane.backend, lane.method) == (os, backend, method))
+        Self::ALL
+            .into_iter()
+            .find(|lane| (lane.os, lane.backend, lane.method) == (os, backend, method))
     }
 
     /// The GitHub-hosted runner that can serve it. None has a GPU, Desktop or Portable.

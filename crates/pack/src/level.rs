@@ -2,7 +2,19 @@
 
 use std::fmt;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    serde::Serialize,
+    serde::Deserialize,
+    schemars::JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Level {
     Syntax,
@@ -22,13 +34,30 @@ pub enum Level {
 
 impl Level {
     pub const ALL: [Self; 13] = [
-        Self::Syntax, Self::Coverage, Self::Warnings, Self::Hazards, Self::Install, Self::Registration, Self::Javascript,
-        Self::Instantiation, Self::StaticCapture, Self::Validation, Self::ExecutionLight, Self::Execution, Self::Custom,
+        Self::Syntax,
+        Self::Coverage,
+        Self::Warnings,
+        Self::Hazards,
+        Self::Install,
+        Self::Registration,
+        Self::Javascript,
+        Self::Instantiation,
+        Self::StaticCapture,
+        Self::Validation,
+        Self::ExecutionLight,
+        Self::Execution,
+        Self::Custom,
     ];
 
     /// What runs when the config lists no levels.
     pub const DEFAULT: [Self; 7] = [
-        Self::Syntax, Self::Install, Self::Registration, Self::Instantiation, Self::StaticCapture, Self::Validation, Self::Execution,
+        Self::Syntax,
+        Self::Install,
+        Self::Registration,
+        Self::Instantiation,
+        Self::StaticCapture,
+        Self::Validation,
+        Self::Execution,
     ];
 
     pub fn name(self) -> &'static str {

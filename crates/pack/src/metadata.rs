@@ -5,10 +5,10 @@ use std::str::FromStr;
 use jigworks_harness::Diagnostic;
 use pep440_rs::{Version, VersionSpecifiers};
 
+use crate::ComfyEnv;
 use crate::requirements::{self, Requirement};
 use crate::source::{self, Site, Source};
 use crate::tree::{FileId, Tree};
-use crate::ComfyEnv;
 
 pub(crate) const PYPROJECT: &str = "pyproject.toml";
 pub(crate) const REQUIREMENTS: &str = "requirements.txt";
@@ -29,14 +29,22 @@ pub(crate) struct Metadata {
 impl Metadata {
     pub fn read(tree: &Tree) -> Self {
         let mut metadata = Self::default();
-        let text = |file| Source::read(&tree.root.join(tree.path(file))).unwrap_or_default().text;
+        let text = |file| {
+            Source::read(&tree.root.join(tree.path(file)))
+                .unwrap_or_default()
+                .text
+        };
         if let Some(file) = tree.file(PYPROJECT) {
             metadata.read_pyproject(file, &text(file));
         }
-        let lists = tree.with_extension("txt").filter(|file| tree.path(*file).contains("requirements"));
+        let lists = tree
+            .with_extension("txt")
+            .filter(|file| tree.path(*file).contains("requirements"));
         for file in lists.filter(|file| tree.path(*file).matches('/').count() <= 1) {
             let listed = requirements::parse_file(file, &text(file));
-            metadata.declared.extend(listed.iter().map(|requirement| requirement.name.clone()));
+            metadata
+                .declared
+                .extend(listed.iter().map(|requirement| requirement.name.clone()));
             if tree.path(file) == REQUIREMENTS {
                 metadata.requirements.extend(listed);
             }
@@ -45,8 +53,13 @@ impl Metadata {
             Ok(files) => metadata.environments = files.environments,
             Err(fault) => metadata.environment_fault = Some(fault),
         }
-        let isolated = metadata.environments.iter().flat_map(|environment| environment.cuda.iter().chain(&environment.packages));
-        metadata.declared.extend(isolated.map(|name| requirements::normalize(name)));
+        let isolated = metadata
+            .environments
+            .iter()
+            .flat_map(|environment| environment.cuda.iter().chain(&environment.packages));
+        metadata
+            .declared
+            .extend(isolated.map(|name| requirements::normalize(name)));
         metadata.declared.retain(|name| !name.is_empty());
         metadata.declared.sort_unstable();
         metadata.declared.dedup();
@@ -56,36 +69,72 @@ impl Metadata {
     fn read_pyproject(&mut self, file: FileId, text: &str) {
         match text.parse::<toml::Table>() {
             Ok(table) => self.pyproject = table,
-            Err(error) => self.fault = Some((source::offset(error.span().map_or(0, |span| span.start)), error.message().to_owned())),
+            Err(error) => {
+                self.fault = Some((
+                    source::offset(error.span().map_or(0, |span| span.start)),
+                    error.message().to_owned(),
+                ))
+            }
         }
         let parse = |list: &toml::Value| -> Vec<Requirement> {
-            let lines = list.as_array().into_iter().flatten().filter_map(toml::Value::as_str);
+            let lines = list
+                .as_array()
+                .into_iter()
+                .flatten()
+                .filter_map(toml::Value::as_str);
             let start = text.find("dependencies").unwrap_or(0);
-            let site = |line| Site { file, offset: source::offset(start + text[start..].find(line).unwrap_or(0)) };
-            lines.map(|line| Requirement::parse(line, site(line))).collect()
+            let site = |line| Site {
+                file,
+                offset: source::offset(start + text[start..].find(line).unwrap_or(0)),
+            };
+            lines
+                .map(|line| Requirement::parse(line, site(line)))
+                .collect()
         };
-        let needed = self.value(&["project", "dependencies"]).map(parse).unwrap_or_default();
-        let extras = self.value(&["project", "optional-dependencies"]).and_then(toml::Value::as_table);
-        let extras: Vec<_> = extras.into_iter().flat_map(toml::Table::values).flat_map(parse).collect();
-        self.declared.extend(needed.iter().chain(&extras).map(|requirement| requirement.name.clone()));
+        let needed = self
+            .value(&["project", "dependencies"])
+            .map(parse)
+            .unwrap_or_default();
+        let extras = self
+            .value(&["project", "optional-dependencies"])
+            .and_then(toml::Value::as_table);
+        let extras: Vec<_> = extras
+            .into_iter()
+            .flat_map(toml::Table::values)
+            .flat_map(parse)
+            .collect();
+        self.declared.extend(
+            needed
+                .iter()
+                .chain(&extras)
+                .map(|requirement| requirement.name.clone()),
+        );
         self.requirements.extend(needed);
     }
 
     fn value(&self, path: &[&str]) -> Option<&toml::Value> {
-        path[1..].iter().try_fold(self.pyproject.get(path[0])?, |table, key| table.get(key))
+        path[1..]
+            .iter()
+            .try_fold(self.pyproject.get(path[0])?, |table, key| table.get(key))
     }
 
     /// A string of `pyproject.toml` that is not empty.
     pub fn text(&self, path: &[&str]) -> Option<&str> {
-        self.value(path)?.as_str().filter(|text| !text.trim().is_empty())
+        self.value(path)?
+            .as_str()
+            .filter(|text| !text.trim().is_empty())
     }
 
     /// The oldest minor version of Python, from 10 on, that `requires-python` admits.
     pub fn oldest_python(&self) -> u8 {
-        let admitted = self.text(&["project", "requires-python"]).and_then(|text| VersionSpecifiers::from_str(text).ok());
+        let admitted = self
+            .text(&["project", "requires-python"])
+            .and_then(|text| VersionSpecifiers::from_str(text).ok());
         let admits = |minor: &u8| {
             let releases = [0, 99].map(|patch| Version::new([3, u64::from(*minor), patch]));
-            admitted.as_ref().is_none_or(|admitted| releases.iter().any(|release| admitted.contains(release)))
+            admitted
+                .as_ref()
+                .is_none_or(|admitted| releases.iter().any(|release| admitted.contains(release)))
         };
         (10..=13).find(admits).unwrap_or(10)
     }

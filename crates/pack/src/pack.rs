@@ -27,7 +27,9 @@ pub struct Pack {
 }
 
 pub(crate) fn read_tree(folder: &Path) -> Result<Tree> {
-    let tree = Tree::read(folder).or_diagnostic("comfy::pack::unreadable", || format!("cannot read the folder `{}`", folder.display()));
+    let tree = Tree::read(folder).or_diagnostic("comfy::pack::unreadable", || {
+        format!("cannot read the folder `{}`", folder.display())
+    });
     tree.map_err(|error| error.with_help("name the folder that holds the pack's `__init__.py`"))
 }
 
@@ -39,11 +41,16 @@ pub(crate) fn with_room<T>(work: impl FnOnce() -> T) -> T {
 impl Pack {
     pub fn open(folder: &Path, config: Option<&Config>) -> Result<Self> {
         let tree = read_tree(folder)?;
-        let policy = config.map(|config| config.policy.clone()).unwrap_or_default();
+        let policy = config
+            .map(|config| config.policy.clone())
+            .unwrap_or_default();
         let metadata = Metadata::read(&tree);
         let configured = policy.python.unwrap_or(13);
         Ok(Self {
-            versions: Versions { configured, oldest: metadata.oldest_python().min(configured) },
+            versions: Versions {
+                configured,
+                oldest: metadata.oldest_python().min(configured),
+            },
             modules: (0..tree.len()).map(|_| OnceLock::new()).collect(),
             texts: (0..tree.len()).map(|_| OnceLock::new()).collect(),
             discovery: OnceLock::new(),
@@ -60,7 +67,10 @@ impl Pack {
 
     /// The findings of a static level, which fails if one of them is an error.
     pub fn check(&self, level: Level) -> Vec<Diagnostic> {
-        self.lint(Check::of(level)).into_iter().map(|(_, finding)| finding).collect()
+        self.lint(Check::of(level))
+            .into_iter()
+            .map(|(_, finding)| finding)
+            .collect()
     }
 
     /// The findings of several checks, by check, file and line.
@@ -74,11 +84,14 @@ impl Pack {
     }
 
     pub(crate) fn discovery(&self) -> &Discovery {
-        self.discovery.get_or_init(|| with_room(|| Discovery::of(self)))
+        self.discovery
+            .get_or_init(|| with_room(|| Discovery::of(self)))
     }
 
     pub(crate) fn python(&self, file: FileId) -> &Module {
-        self.modules[file].get_or_init(|| with_room(|| Module::read(&self.tree.root.join(self.tree.path(file)), self.versions)))
+        self.modules[file].get_or_init(|| {
+            with_room(|| Module::read(&self.tree.root.join(self.tree.path(file)), self.versions))
+        })
     }
 
     /// The text of any file, or why it cannot be read.
@@ -88,7 +101,10 @@ impl Pack {
             return Ok(&self.python(file).source);
         }
         let read = || Source::read(&self.tree.root.join(path)).map_err(|error| error.to_string());
-        self.texts[file].get_or_init(read).as_ref().map_err(String::as_str)
+        self.texts[file]
+            .get_or_init(read)
+            .as_ref()
+            .map_err(String::as_str)
     }
 
     /// Whether Python, ComfyUI or something that the pack declares supplies a module.
@@ -96,6 +112,10 @@ impl Pack {
         python::stdlib::is_module(dotted)
             || comfyui::is_module(dotted)
             || comfyui::installs(dotted)
-            || self.metadata.declared.iter().any(|name| requirements::supplies(name, python::top(dotted)))
+            || self
+                .metadata
+                .declared
+                .iter()
+                .any(|name| requirements::supplies(name, python::top(dotted)))
     }
 }

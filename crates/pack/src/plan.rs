@@ -63,30 +63,49 @@ impl fmt::Display for Reason {
 impl Plan {
     /// The plan of each lane that the config lists.
     pub fn all(pack: &Path, config: &Config) -> Result<Vec<Self>> {
-        config.lanes.iter().map(|lane| Self::new(pack, config, *lane)).collect()
+        config
+            .lanes
+            .iter()
+            .map(|lane| Self::new(pack, config, *lane))
+            .collect()
     }
 
     pub fn new(pack: &Path, config: &Config, lane: Lane) -> Result<Self> {
         check_paths(pack, config)?;
         let levels = levels(config, lane);
         if levels.is_empty() {
-            let message = format!("the lane `{lane}` has no level left, so nothing would be checked");
-            return Err(Diagnostic::error("comfy::config::empty_plan", message).with_help("list another level, or remove `skip_workflow`"));
+            let message =
+                format!("the lane `{lane}` has no level left, so nothing would be checked");
+            return Err(Diagnostic::error("comfy::config::empty_plan", message)
+                .with_help("list another level, or remove `skip_workflow`"));
         }
         let paths = workflow_paths(pack, config)?;
         let lists = &config.workflows;
-        let [cpu, cuda, snapshot] = [&lists.cpu, &lists.cuda, &lists.snapshot].map(|selection| select(config, selection, &paths));
+        let [cpu, cuda, snapshot] = [&lists.cpu, &lists.cuda, &lists.snapshot]
+            .map(|selection| select(config, selection, &paths));
         let (cpu, cuda, snapshot) = (cpu?, cuda?, snapshot?);
-        let chosen = if lane.backend == Backend::Cpu { cpu } else { cuda };
+        let chosen = if lane.backend == Backend::Cpu {
+            cpu
+        } else {
+            cuda
+        };
         let everything = lists.cpu.is_empty() && lists.cuda.is_empty();
         let executes = levels.iter().any(|step| step.level.executes());
-        let workflows = paths.iter().enumerate().map(|(index, path)| PlannedWorkflow {
-            name: workflow::stem(path).to_owned(),
-            path: path.into(),
-            execute: executes && (everything || chosen[index]),
-            snapshot: snapshot[index],
-        });
-        Ok(Self { lane, levels, workflows: workflows.collect(), left_out: Vec::new() })
+        let workflows = paths
+            .iter()
+            .enumerate()
+            .map(|(index, path)| PlannedWorkflow {
+                name: workflow::stem(path).to_owned(),
+                path: path.into(),
+                execute: executes && (everything || chosen[index]),
+                snapshot: snapshot[index],
+            });
+        Ok(Self {
+            lane,
+            levels,
+            workflows: workflows.collect(),
+            left_out: Vec::new(),
+        })
     }
 
     pub fn has(&self, level: Level) -> bool {
@@ -99,13 +118,22 @@ impl Plan {
 
     /// Executes only one of the planned workflows. It never adds one.
     pub fn narrow(&mut self, name: &str) -> Result<()> {
-        let is_wanted = |workflow: &PlannedWorkflow| is_named(&workflow.path.to_string_lossy(), name);
+        let is_wanted =
+            |workflow: &PlannedWorkflow| is_named(&workflow.path.to_string_lossy(), name);
         if !self.executed().any(is_wanted) {
             let message = format!("the lane `{}` executes no workflow `{name}`", self.lane);
-            let error = Diagnostic::error(UNKNOWN_WORKFLOW, message).with_help("`comfy-test plan` shows the workflows that it executes");
-            return Err(error.suggesting(workflow::stem(name), self.executed().map(|workflow| &workflow.name)));
+            let error = Diagnostic::error(UNKNOWN_WORKFLOW, message)
+                .with_help("`comfy-test plan` shows the workflows that it executes");
+            return Err(error.suggesting(
+                workflow::stem(name),
+                self.executed().map(|workflow| &workflow.name),
+            ));
         }
-        for workflow in self.workflows.iter_mut().filter(|workflow| workflow.execute && !is_wanted(workflow)) {
+        for workflow in self
+            .workflows
+            .iter_mut()
+            .filter(|workflow| workflow.execute && !is_wanted(workflow))
+        {
             workflow.execute = false;
             self.left_out.push(workflow.name.clone());
         }
@@ -114,9 +142,16 @@ impl Plan {
 
     pub fn to_json(&self) -> Value {
         let names = |keep: fn(&PlannedWorkflow) -> bool| -> Vec<&str> {
-            self.workflows.iter().filter(|workflow| keep(workflow)).map(|workflow| workflow.name.as_str()).collect()
+            self.workflows
+                .iter()
+                .filter(|workflow| keep(workflow))
+                .map(|workflow| workflow.name.as_str())
+                .collect()
         };
-        let pulled_in = self.levels.iter().filter(|step| step.reason != Reason::Listed);
+        let pulled_in = self
+            .levels
+            .iter()
+            .filter(|step| step.reason != Reason::Listed);
         json!({
             "lane": self.lane.id,
             "levels": self.levels.iter().map(|step| step.level).collect::<Vec<_>>(),
@@ -131,20 +166,46 @@ impl Plan {
 
 fn levels(config: &Config, lane: Lane) -> Vec<Step> {
     let ending = config.endings.iter().find(|ending| ending.lane == lane);
-    let mut wanted: Vec<Step> = config.levels.iter().map(|&level| Step { level, reason: Reason::Listed }).collect();
+    let mut wanted: Vec<Step> = config
+        .levels
+        .iter()
+        .map(|&level| Step {
+            level,
+            reason: Reason::Listed,
+        })
+        .collect();
     if let Some(level) = ending.and_then(|ending| ending.terminal) {
         wanted.retain(|step| !step.level.is_terminal());
-        wanted.push(Step { level, reason: Reason::Terminal });
+        wanted.push(Step {
+            level,
+            reason: Reason::Terminal,
+        });
     }
-    wanted.extend(config.custom.iter().map(|_| Step { level: Level::Custom, reason: Reason::Hook }));
+    wanted.extend(config.custom.iter().map(|_| Step {
+        level: Level::Custom,
+        reason: Reason::Hook,
+    }));
     wanted.sort_by_key(|step| step.level);
     let skips = ending.is_some_and(|ending| ending.skip_workflow);
     let step = |level: Level| {
-        let needing = wanted.iter().find(|step| step.level.needs().contains(&level));
-        let needed = needing.map(|step| Step { level, reason: Reason::NeededBy(step.level) });
-        wanted.iter().copied().find(|step| step.level == level).or(needed)
+        let needing = wanted
+            .iter()
+            .find(|step| step.level.needs().contains(&level));
+        let needed = needing.map(|step| Step {
+            level,
+            reason: Reason::NeededBy(step.level),
+        });
+        wanted
+            .iter()
+            .copied()
+            .find(|step| step.level == level)
+            .or(needed)
     };
-    Level::ALL.into_iter().filter(|level| !(skips && level.executes())).filter_map(step).collect()
+    Level::ALL
+        .into_iter()
+        .filter(|level| !(skips && level.executes()))
+        .filter_map(step)
+        .collect()
 }
 
 fn check_paths(pack: &Path, config: &Config) -> Result<()> {
@@ -155,7 +216,11 @@ fn check_paths(pack: &Path, config: &Config) -> Result<()> {
             PathKind::Folder => (path.is_dir(), "folder"),
         };
         if !exists {
-            let error = config.origin.error("comfy::config::missing_path", format!("the pack has no {noun} `{text}`"), span.clone());
+            let error = config.origin.error(
+                "comfy::config::missing_path",
+                format!("the pack has no {noun} `{text}`"),
+                span.clone(),
+            );
             return Err(error.with_help("write its path from the pack's folder"));
         }
     }
@@ -173,13 +238,29 @@ fn workflow_paths(pack: &Path, config: &Config) -> Result<Vec<String>> {
     } else if found.is_empty() {
         &lists.files
     } else {
-        let kept = select(config, &Selection { inverted: true, ..lists.run.clone() }, &found)?;
-        return Ok(found.into_iter().zip(kept).filter_map(|(path, kept)| kept.then_some(path)).collect());
+        let kept = select(
+            config,
+            &Selection {
+                inverted: true,
+                ..lists.run.clone()
+            },
+            &found,
+        )?;
+        return Ok(found
+            .into_iter()
+            .zip(kept)
+            .filter_map(|(path, kept)| kept.then_some(path))
+            .collect());
     };
     let locate = |name: &Written| {
         let path = tree::normalize(&name.text);
         let direct = (!path.starts_with(['/', '.']) && pack.join(&path).is_file()).then_some(path);
-        let path = direct.or_else(|| found.iter().find(|path| is_named(path, &name.text)).cloned());
+        let path = direct.or_else(|| {
+            found
+                .iter()
+                .find(|path| is_named(path, &name.text))
+                .cloned()
+        });
         path.ok_or_else(|| unknown_workflow(config, name, &found))
     };
     named.iter().map(locate).collect()
@@ -190,7 +271,8 @@ fn select(config: &Config, selection: &Selection, paths: &[String]) -> Result<Ve
     let mut selected = vec![selection.inverted; paths.len()];
     for name in &selection.names {
         let position = paths.iter().position(|path| is_named(path, &name.text));
-        selected[position.ok_or_else(|| unknown_workflow(config, name, paths))?] = !selection.inverted;
+        selected[position.ok_or_else(|| unknown_workflow(config, name, paths))?] =
+            !selection.inverted;
     }
     Ok(selected)
 }
@@ -198,15 +280,25 @@ fn select(config: &Config, selection: &Selection, paths: &[String]) -> Result<Ve
 fn unknown_workflow(config: &Config, name: &Written, paths: &[String]) -> Diagnostic {
     let known = paths.iter().map(|path| workflow::stem(path));
     let help = match paths {
-        [] => format!("put the workflow in one of {}", text::quoted(workflow::FOLDERS)),
+        [] => format!(
+            "put the workflow in one of {}",
+            text::quoted(workflow::FOLDERS)
+        ),
         _ => format!("use one of {}", text::quoted(known.clone())),
     };
-    let error = config.origin.error(UNKNOWN_WORKFLOW, format!("unknown workflow `{}`", name.text), name.span.clone());
-    error.with_help(help).suggesting(workflow::stem(&name.text), known)
+    let error = config.origin.error(
+        UNKNOWN_WORKFLOW,
+        format!("unknown workflow `{}`", name.text),
+        name.span.clone(),
+    );
+    error
+        .with_help(help)
+        .suggesting(workflow::stem(&name.text), known)
 }
 
 /// Whether `name` is the end of the path, with or without `.json`.
 fn is_named(path: &str, name: &str) -> bool {
     let name = tree::normalize(&name.replace('\\', "/"));
-    workflow::stem(path) == workflow::stem(&name) && format!("/{}", tree::parent(path)).ends_with(tree::parent(&format!("/{name}")))
+    workflow::stem(path) == workflow::stem(&name)
+        && format!("/{}", tree::parent(path)).ends_with(tree::parent(&format!("/{name}")))
 }

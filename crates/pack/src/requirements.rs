@@ -23,27 +23,55 @@ pub(crate) struct Requirement {
 
 /// A distribution's name as PEP 503 compares it.
 pub(crate) fn normalize(name: &str) -> String {
-    let parts = name.trim().split(['-', '_', '.']).filter(|part| !part.is_empty());
+    let parts = name
+        .trim()
+        .split(['-', '_', '.'])
+        .filter(|part| !part.is_empty());
     parts.collect::<Vec<_>>().join("-").to_lowercase()
 }
 
 impl Requirement {
     pub fn parse(line: &str, site: Site) -> Self {
-        let mut requirement = Self { name: String::new(), site, cap: None, fault: None };
+        let mut requirement = Self {
+            name: String::new(),
+            site,
+            cap: None,
+            fault: None,
+        };
         match pep508_rs::Requirement::<VerbatimUrl>::from_str(line) {
             Ok(parsed) => {
                 requirement.name = normalize(parsed.name.as_ref());
                 if let Some(VersionOrUrl::VersionSpecifier(specifiers)) = parsed.version_or_url {
-                    let is_floor = |operator| matches!(operator, Operator::GreaterThan | Operator::GreaterThanEqual | Operator::NotEqual | Operator::NotEqualStar);
-                    let caps = specifiers.iter().any(|specifier| !is_floor(*specifier.operator()));
+                    let is_floor = |operator| {
+                        matches!(
+                            operator,
+                            Operator::GreaterThan
+                                | Operator::GreaterThanEqual
+                                | Operator::NotEqual
+                                | Operator::NotEqualStar
+                        )
+                    };
+                    let caps = specifiers
+                        .iter()
+                        .any(|specifier| !is_floor(*specifier.operator()));
                     requirement.cap = caps.then(|| specifiers.to_string());
                 }
             }
-            Err(_) if line.contains(['/', '\\']) || line.starts_with('.') || line.contains(".whl") => {
-                let path = line.split(['#', ';']).next().unwrap_or(line).trim_end_matches('/');
-                let name = line.split_once("egg=").map(|(_, name)| name).or_else(|| line.split_once(" @").map(|(name, _)| name));
+            Err(_)
+                if line.contains(['/', '\\']) || line.starts_with('.') || line.contains(".whl") =>
+            {
+                let path = line
+                    .split(['#', ';'])
+                    .next()
+                    .unwrap_or(line)
+                    .trim_end_matches('/');
+                let name = line
+                    .split_once("egg=")
+                    .map(|(_, name)| name)
+                    .or_else(|| line.split_once(" @").map(|(name, _)| name));
                 let name = name.unwrap_or(crate::tree::file_name(path));
-                requirement.name = normalize(name.split(['@', '&', '.', '[']).next().unwrap_or(name));
+                requirement.name =
+                    normalize(name.split(['@', '&', '.', '[']).next().unwrap_or(name));
             }
             Err(error) => requirement.fault = Some(source::fragment(&error.message.to_string())),
         }
@@ -60,7 +88,12 @@ pub(crate) fn parse_file(file: FileId, text: &str) -> Vec<Requirement> {
             start = position;
         }
         position += physical.len();
-        let comment = physical.match_indices('#').find(|(at, _)| physical[..*at].chars().next_back().is_none_or(char::is_whitespace));
+        let comment = physical.match_indices('#').find(|(at, _)| {
+            physical[..*at]
+                .chars()
+                .next_back()
+                .is_none_or(char::is_whitespace)
+        });
         line.push_str(physical[..comment.map_or(physical.len(), |(at, _)| at)].trim());
         if line.ends_with('\\') {
             if physical.ends_with('\n') {
@@ -69,22 +102,44 @@ pub(crate) fn parse_file(file: FileId, text: &str) -> Vec<Requirement> {
             continue;
         }
         let whole = std::mem::take(&mut line);
-        let wanted = whole.strip_prefix("-e ").unwrap_or(&whole).split(" -").next().unwrap_or_default().trim();
+        let wanted = whole
+            .strip_prefix("-e ")
+            .unwrap_or(&whole)
+            .split(" -")
+            .next()
+            .unwrap_or_default()
+            .trim();
         if !wanted.is_empty() && !wanted.starts_with('-') && !wanted.contains("${") {
-            requirements.push(Requirement::parse(wanted, Site { file, offset: source::offset(start) }));
+            requirements.push(Requirement::parse(
+                wanted,
+                Site {
+                    file,
+                    offset: source::offset(start),
+                },
+            ));
         }
     }
     requirements
 }
 
 fn renamed() -> impl Iterator<Item = (&'static str, &'static str)> {
-    RENAMED.split_ascii_whitespace().filter_map(|pair| pair.split_once(':'))
+    RENAMED
+        .split_ascii_whitespace()
+        .filter_map(|pair| pair.split_once(':'))
 }
 
 /// Whether a distribution is likely to hold a top-level module.
 pub(crate) fn supplies(distribution: &str, module: &str) -> bool {
-    let (name, wanted) = (distribution.replace('-', ""), normalize(module).replace('-', ""));
-    let bare = |name: &str| name.trim_start_matches("python").trim_start_matches("py").trim_end_matches("py").to_owned();
+    let (name, wanted) = (
+        distribution.replace('-', ""),
+        normalize(module).replace('-', ""),
+    );
+    let bare = |name: &str| {
+        name.trim_start_matches("python")
+            .trim_start_matches("py")
+            .trim_end_matches("py")
+            .to_owned()
+    };
     bare(&name) == bare(&wanted)
         || (wanted.len() >= 3 && distribution.split('-').any(|part| part == wanted))
         || (wanted.len() >= 5 && name.starts_with(&wanted))
@@ -93,7 +148,9 @@ pub(crate) fn supplies(distribution: &str, module: &str) -> bool {
 
 /// The distribution that users install for a module.
 pub(crate) fn distribution_of(module: &str) -> String {
-    renamed().find(|(known, _)| *known == module).map_or_else(|| normalize(module), |(_, name)| name.to_owned())
+    renamed()
+        .find(|(known, _)| *known == module)
+        .map_or_else(|| normalize(module), |(_, name)| name.to_owned())
 }
 
 /// The module of a distribution, and whether that is known rather than guessed.

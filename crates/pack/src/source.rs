@@ -46,7 +46,8 @@ impl Source {
 
     /// The line, from 1, that holds the byte.
     pub fn line_of(&self, offset: u32) -> usize {
-        self.starts().partition_point(|&start| start <= offset as usize)
+        self.starts()
+            .partition_point(|&start| start <= offset as usize)
     }
 
     /// Where a line starts, and its text without the ending.
@@ -81,7 +82,10 @@ pub(crate) fn offset(index: usize) -> u32 {
 /// A parser's sentence as a lowercase fragment.
 pub(crate) fn fragment(sentence: &str) -> String {
     let mut text = sentence.trim_end_matches('.').to_owned();
-    if text.bytes().nth(1).is_some_and(|second| !second.is_ascii_uppercase())
+    if text
+        .bytes()
+        .nth(1)
+        .is_some_and(|second| !second.is_ascii_uppercase())
         && let Some(first) = text.get_mut(..1)
     {
         first.make_ascii_lowercase();

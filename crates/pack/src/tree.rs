@@ -70,8 +70,8 @@ impl Tree {
                     continue;
                 };
                 kind = target.metadata()?.file_type();
-                let loops = self.root.starts_with(&target)
-                    || location.canonicalize()?.starts_with(&target);
+                let loops =
+                    self.root.starts_with(&target) || location.canonicalize()?.starts_with(&target);
                 if kind.is_dir() && (loops || !followed.insert(target)) {
                     continue;
                 }
@@ -129,7 +129,9 @@ impl Tree {
     pub fn other_case(&self, path: &str) -> Option<String> {
         path.split('/').try_fold(String::new(), |folder, part| {
             let entries = self.entries(&folder)?;
-            let name = entries.iter().find(|name| name.eq_ignore_ascii_case(part))?;
+            let name = entries
+                .iter()
+                .find(|name| name.eq_ignore_ascii_case(part))?;
             Some(join(&folder, name))
         })
     }
@@ -138,7 +140,10 @@ impl Tree {
 fn is_never_source(folder: &str) -> bool {
     folder.starts_with('.')
         || folder.starts_with("_env_")
-        || matches!(folder, "__pycache__" | "node_modules" | "site-packages" | "venv")
+        || matches!(
+            folder,
+            "__pycache__" | "node_modules" | "site-packages" | "venv"
+        )
 }
 
 pub(crate) fn join(folder: &str, name: &str) -> String {

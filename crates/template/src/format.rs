@@ -55,7 +55,13 @@ fn parse_yaml<T: DeserializeOwned>(text: &str) -> Result<T, serde_saphyr::Error>
 fn without_leading_zeros(text: &str) -> String {
     let mut characters: Vec<_> = text.chars().map(Some).collect();
     for (event, span) in Parser::new_from_str(text).map_while(Result::ok) {
-        let Event::Scalar(scalar, ScalarStyle::Plain, _, None) = event else {
+        let Event::Scalar {
+            value: scalar,
+            style: ScalarStyle::Plain { .. },
+            tag: None,
+            ..
+        } = event
+        else {
             continue;
         };
         let digits = scalar.trim_start_matches(['-', '+']);

@@ -142,7 +142,11 @@ pub(super) struct Test {
     windows: Option<LaneTable>,
     #[serde(alias = "windows-cuda", alias = "windows_gpu")]
     windows_cuda: Option<LaneTable>,
-    #[serde(alias = "windows-portable", alias = "windows-portable-cpu", alias = "windows_portable_cpu")]
+    #[serde(
+        alias = "windows-portable",
+        alias = "windows-portable-cpu",
+        alias = "windows_portable_cpu"
+    )]
     windows_portable: Option<LaneTable>,
     #[serde(alias = "windows-portable-cuda", alias = "windows_portable_gpu")]
     windows_portable_cuda: Option<LaneTable>,
@@ -160,8 +164,16 @@ impl Test {
     /// In the order of [`Lane::ALL`].
     pub fn lane_tables(&self) -> [Option<&LaneTable>; Lane::ALL.len()] {
         [
-            &self.linux, &self.linux_cuda, &self.windows, &self.windows_cuda, &self.windows_portable,
-            &self.windows_portable_cuda, &self.macos, &self.macos_desktop, &self.windows_desktop, &self.windows_desktop_cuda,
+            &self.linux,
+            &self.linux_cuda,
+            &self.windows,
+            &self.windows_cuda,
+            &self.windows_portable,
+            &self.windows_portable_cuda,
+            &self.macos,
+            &self.macos_desktop,
+            &self.windows_desktop,
+            &self.windows_desktop_cuda,
         ]
         .map(Option::as_ref)
     }
@@ -169,7 +181,9 @@ impl Test {
 
 /// Serde's aliases do not reach the schema by themselves.
 fn other_spellings(schema: &mut Schema) {
-    let Some(properties) = schema.get_mut("properties") else { return };
+    let Some(properties) = schema.get_mut("properties") else {
+        return;
+    };
     properties["workflow"] = properties["workflows"].clone();
     for lane in Lane::ALL {
         for spelling in lane.spellings() {
@@ -208,11 +222,16 @@ impl<'de> Deserialize<'de> for Platforms {
                 let mut read = Platforms::default();
                 while let Some(key) = table.next_key::<At<String>>()? {
                     if matches!(key.as_str(), "platforms" | "lanes") {
-                        read.platforms.get_or_insert_default().extend(table.next_value::<Vec<_>>()?);
+                        read.platforms
+                            .get_or_insert_default()
+                            .extend(table.next_value::<Vec<_>>()?);
                     } else if let toml::Value::Boolean(enabled) = table.next_value()? {
                         read.switches.push((key, enabled));
                     } else if Lane::find(&key).is_some() {
-                        return Err(serde::de::Error::custom(format!("`{}` is neither true nor false", *key)));
+                        return Err(serde::de::Error::custom(format!(
+                            "`{}` is neither true nor false",
+                            *key
+                        )));
                     } else {
                         return Err(serde::de::Error::unknown_field(&key, &["platforms"]));
                     }
@@ -263,7 +282,10 @@ pub(super) struct Workflows {
 }
 
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, expecting = "a table with `url`, `sha256` and `path`")]
+#[serde(
+    deny_unknown_fields,
+    expecting = "a table with `url`, `sha256` and `path`"
+)]
 pub(super) struct Model {
     /// An HTTP or HTTPS address.
     pub url: At<String>,

@@ -126,7 +126,12 @@ pub(crate) struct Origin {
 }
 
 impl Origin {
-    pub fn error(&self, code: &'static str, message: impl Into<String>, span: Range<usize>) -> Diagnostic {
+    pub fn error(
+        &self,
+        code: &'static str,
+        message: impl Into<String>,
+        span: Range<usize>,
+    ) -> Diagnostic {
         Diagnostic::error(code, message).at(&self.name, &self.text, span)
     }
 }
@@ -137,10 +142,14 @@ impl Config {
         let path = file.map_or_else(|| pack.join(CONFIG_FILE), Path::to_owned);
         let bytes = std::fs::read(&path).map_err(|error| {
             let message = format!("cannot read `{}`: {error}", path.display());
-            Diagnostic::error("comfy::config::missing", message).with_help(match (error.kind(), file) {
-                (ErrorKind::NotFound, None) => "run `comfy-test init` in the pack's folder to write one",
-                _ => "name a config file that can be read",
-            })
+            Diagnostic::error("comfy::config::missing", message).with_help(
+                match (error.kind(), file) {
+                    (ErrorKind::NotFound, None) => {
+                        "run `comfy-test init` in the pack's folder to write one"
+                    }
+                    _ => "name a config file that can be read",
+                },
+            )
         })?;
         let name = file.map_or_else(|| CONFIG_FILE.to_owned(), |file| file.display().to_string());
         let text = text::decode(read::INVALID, &name, &bytes)?;
@@ -149,7 +158,10 @@ impl Config {
 
     /// The pack's own config, if it has one.
     pub fn find(pack: &Path) -> Result<Option<Self>> {
-        pack.join(CONFIG_FILE).exists().then(|| Self::load(pack, None)).transpose()
+        pack.join(CONFIG_FILE)
+            .exists()
+            .then(|| Self::load(pack, None))
+            .transpose()
     }
 
     /// A JSON Schema of the file, for editors.

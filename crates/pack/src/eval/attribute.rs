@@ -6,7 +6,14 @@ use super::value::{Binding, Code, Kind, ObjectId, Value};
 use super::{Arguments, Machine, Outcome, Raise, files};
 
 /// What a class inherits from ComfyUI's V3 base class.
-const V3_MEMBERS: [&str; 6] = ["INPUT_TYPES", "RETURN_TYPES", "FUNCTION", "CATEGORY", "GET_SCHEMA", "define_schema"];
+const V3_MEMBERS: [&str; 6] = [
+    "INPUT_TYPES",
+    "RETURN_TYPES",
+    "FUNCTION",
+    "CATEGORY",
+    "GET_SCHEMA",
+    "define_schema",
+];
 
 impl Machine<'_> {
     pub fn attribute(&mut self, owner: &Value, name: &str) -> Outcome {
@@ -25,8 +32,16 @@ impl Machine<'_> {
             Value::Path(path) => self.path_attribute(path, name).unwrap_or_else(method),
             // Members of an `Enum` stand as their values.
             Value::Str(_) | Value::Int(_) if name == "value" => owner.clone(),
-            Value::None | Value::Bool(_) | Value::Int(_) | Value::Str(_) | Value::List(_) | Value::Dict(_)
-                if name.starts_with(char::is_uppercase) => return Ok(None),
+            Value::None
+            | Value::Bool(_)
+            | Value::Int(_)
+            | Value::Str(_)
+            | Value::List(_)
+            | Value::Dict(_)
+                if name.starts_with(char::is_uppercase) =>
+            {
+                return Ok(None);
+            }
             Value::Str(_) | Value::List(_) | Value::Dict(_) => method(),
             Value::Unknown(_) => owner.clone(),
             _ => self.unknown(),
@@ -47,16 +62,21 @@ impl Machine<'_> {
             Kind::Class(_) => return self.class_attribute(object, 0, &owner, name),
             _ if own.is_some() => own,
             Kind::Module(_) => {
-                let open = self.heap.dicts[names].open.is_some() || self.heap.dicts[names].get("__getattr__").is_some();
+                let open = self.heap.dicts[names].open.is_some()
+                    || self.heap.dicts[names].get("__getattr__").is_some();
                 open.then(|| self.unknown())
             }
             Kind::Instance(class) if name == "__class__" => Some(Value::Object(class)),
             Kind::Instance(class) => {
-                let dynamic = self.heap.inherited(class, "__getattr__").is_some() || self.heap.dicts[names].open.is_some();
-                self.class_attribute(class, 0, &owner, name)?.or_else(|| dynamic.then(|| self.unknown()))
+                let dynamic = self.heap.inherited(class, "__getattr__").is_some()
+                    || self.heap.dicts[names].open.is_some();
+                self.class_attribute(class, 0, &owner, name)?
+                    .or_else(|| dynamic.then(|| self.unknown()))
             }
             Kind::Function(function) => match (name, function.code) {
-                ("__name__" | "__qualname__", Code::Def(definition)) => Some(Value::text(&definition.name)),
+                ("__name__" | "__qualname__", Code::Def(definition)) => {
+                    Some(Value::text(&definition.name))
+                }
                 ("__func__", _) => Some(owner),
                 _ => name.starts_with("__").then(|| self.unknown()),
             },
@@ -65,10 +85,18 @@ impl Machine<'_> {
             Kind::Super(class, receiver) => {
                 let start = match self.heap.kind(&receiver) {
                     Some((_, Kind::Instance(actual))) => *actual,
-                    Some((actual, Kind::Class(_))) if self.heap.lineage(actual).any(|base| base == class) => actual,
+                    Some((actual, Kind::Class(_)))
+                        if self.heap.lineage(actual).any(|base| base == class) =>
+                    {
+                        actual
+                    }
                     _ => class,
                 };
-                let skipped = self.heap.lineage(start).position(|base| base == class).map_or(1, |at| at + 1);
+                let skipped = self
+                    .heap
+                    .lineage(start)
+                    .position(|base| base == class)
+                    .map_or(1, |at| at + 1);
                 let found = self.class_attribute(start, skipped, &receiver, name)?;
                 match found.filter(|found| !found.is_opaque()) {
                     None if name == "__new__" => Some(Value::External("object.__new__".into())),
@@ -80,8 +108,18 @@ impl Machine<'_> {
     }
 
     /// Looks in a class's lineage from position `skipped`, and binds what it finds to `receiver`.
-    fn class_attribute(&mut self, class: ObjectId, skipped: usize, receiver: &Value, name: &str) -> Outcome<Option<Value>> {
-        let found = self.heap.lineage(class).skip(skipped).find_map(|base| self.heap.names(base).get(name));
+    fn class_attribute(
+        &mut self,
+        class: ObjectId,
+        skipped: usize,
+        receiver: &Value,
+        name: &str,
+    ) -> Outcome<Option<Value>> {
+        let found = self
+            .heap
+            .lineage(class)
+            .skip(skipped)
+            .find_map(|base| self.heap.names(base).get(name));
         let Some(value) = found.cloned() else {
             if V3_MEMBERS.contains(&name) && self.is_v3(class) {
                 return Ok(Some(Value::External(format!("comfy_api.{name}").into())));
@@ -101,25 +139,39 @@ impl Machine<'_> {
             (Binding::Class, Some(class)) => bound(Value::Object(class)),
             (Binding::Class, None) | (Binding::Instance, Some(_)) => bound(receiver.clone()),
             (Binding::Instance, None) if skipped > 0 => bound(receiver.clone()),
-            (Binding::Property, Some(_)) => self.call(&bound(receiver.clone()), Arguments::default())?,
+            (Binding::Property, Some(_)) => {
+                self.call(&bound(receiver.clone()), Arguments::default())?
+            }
             _ => value,
         }))
     }
 
     /// Whether every attribute of the class is known.
     pub fn is_closed(&self, class: ObjectId) -> bool {
-        self.heap.class(class).is_some_and(|class| class.foreign.is_empty())
-            && self.heap.lineage(class).all(|base| self.heap.names(base).open.is_none())
+        self.heap
+            .class(class)
+            .is_some_and(|class| class.foreign.is_empty())
+            && self
+                .heap
+                .lineage(class)
+                .all(|base| self.heap.names(base).open.is_none())
     }
 
     pub fn is_v3(&self, class: ObjectId) -> bool {
-        let mut foreign = self.heap.class(class).into_iter().flat_map(|class| &class.foreign);
+        let mut foreign = self
+            .heap
+            .class(class)
+            .into_iter()
+            .flat_map(|class| &class.foreign);
         foreign.any(|base| matches!(base, Value::External(name) if name.ends_with(".ComfyNode")))
     }
 
     pub(super) fn has_attribute(&mut self, owner: &Value, name: &str) -> Outcome<Option<bool>> {
         let doubted = match self.heap.kind(owner) {
-            Some((object, _)) => self.heap.inherited(object, name).map(|item| item.doubt.is_some()),
+            Some((object, _)) => self
+                .heap
+                .inherited(object, name)
+                .map(|item| item.doubt.is_some()),
             None => None,
         };
         Ok(match (doubted, self.find_attribute(owner, name)?) {
@@ -136,7 +188,12 @@ impl Machine<'_> {
         }
     }
 
-    pub(super) fn object_method(&mut self, object: ObjectId, name: &str, arguments: &Arguments) -> Outcome {
+    pub(super) fn object_method(
+        &mut self,
+        object: ObjectId,
+        name: &str,
+        arguments: &Arguments,
+    ) -> Outcome {
         let owner = Value::Object(object);
         match (self.heap.objects[object].kind.clone(), name) {
             (Kind::Class(_), "__subclasses__") => self.subclasses(object),
@@ -153,7 +210,9 @@ impl Machine<'_> {
             (Kind::Record(..), "load_module") => self.load_from_spec(&owner, true),
             (Kind::Record(kind, fields), _) => match (&*kind, fields.first(), name) {
                 (files::OPEN_FILE, Some(path), "read") => Ok(self.or_unknown(self.read(path))),
-                (files::DIRECTORY_ENTRY, Some(Value::Path(path)), _) => self.path_method(path, name, arguments),
+                (files::DIRECTORY_ENTRY, Some(Value::Path(path)), _) => {
+                    self.path_method(path, name, arguments)
+                }
                 _ => self.escape(arguments),
             },
             _ => self.escape(arguments),

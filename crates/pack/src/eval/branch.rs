@@ -59,7 +59,8 @@ impl Machine<'_> {
 
     pub(super) fn push(&mut self, list: ListId, item: Item) {
         if !self.is_certain() {
-            self.journal.push(Change::Growth(list, self.heap.lists[list].items.len()));
+            self.journal
+                .push(Change::Growth(list, self.heap.lists[list].items.len()));
         }
         self.heap.lists[list].items.push(item);
     }
@@ -68,14 +69,23 @@ impl Machine<'_> {
         if self.is_certain() {
             self.journal.clear();
         }
-        Mark { journal: self.journal.len(), dicts: self.heap.dicts.len(), lists: self.heap.lists.len() }
+        Mark {
+            journal: self.journal.len(),
+            dicts: self.heap.dicts.len(),
+            lists: self.heap.lists.len(),
+        }
     }
 
     /// Takes back dictionary changes since the mark and returns them; list growth is only doubted.
     fn undo(&mut self, mark: Mark, doubt: Doubt) -> Writes {
         let mut writes = Writes::default();
         let mut kept = Vec::new();
-        for change in self.journal.split_off(mark.journal.min(self.journal.len())).into_iter().rev() {
+        for change in self
+            .journal
+            .split_off(mark.journal.min(self.journal.len()))
+            .into_iter()
+            .rev()
+        {
             match change {
                 Change::Entry(dict, key, old) if dict < mark.dicts => {
                     let new = self.replace(dict, key.clone(), old);
@@ -101,11 +111,19 @@ impl Machine<'_> {
         let end = run(self);
         let exits = self.settle(outer, |_| true);
         self.forks -= 1;
-        Way { end, writes: self.undo(mark, doubt), exits }
+        Way {
+            end,
+            writes: self.undo(mark, doubt),
+            exits,
+        }
     }
 
     /// Runs code that may not run.
-    pub(super) fn maybe(&mut self, doubt: Option<Doubt>, run: impl FnOnce(&mut Self) -> Outcome<Flow>) -> Outcome<Flow> {
+    pub(super) fn maybe(
+        &mut self,
+        doubt: Option<Doubt>,
+        run: impl FnOnce(&mut Self) -> Outcome<Flow>,
+    ) -> Outcome<Flow> {
         match doubt {
             Some(doubt) => self.fork(doubt, run, |_| Ok(Flow::Next)),
             None => run(self),
@@ -122,7 +140,10 @@ impl Machine<'_> {
         let mut first = self.take_way(doubt, first);
         let mut second = self.take_way(doubt, second);
         self.spend(first.writes.len() + second.writes.len())?;
-        if [&first, &second].iter().any(|way| matches!(way.end, Err(Raise::Exhausted))) {
+        if [&first, &second]
+            .iter()
+            .any(|way| matches!(way.end, Err(Raise::Exhausted)))
+        {
             return Err(Raise::Exhausted);
         }
         // `first` becomes the way that gets further.
@@ -145,7 +166,9 @@ impl Machine<'_> {
                     let locals = self.heap.scopes[self.frame.scope].names;
                     second.writes.retain(|(dict, _), _| *dict != locals);
                     let own = first.writes.iter().filter(|((dict, _), _)| *dict == locals);
-                    second.writes.extend(own.map(|(key, entry)| (key.clone(), entry.clone())));
+                    second
+                        .writes
+                        .extend(own.map(|(key, entry)| (key.clone(), entry.clone())));
                 }
                 exits.push((exit, doubt));
             }
@@ -164,15 +187,22 @@ impl Machine<'_> {
 
     /// Ends the reach of the possible exits from position `outer` on. Those that `ends_here`
     /// accepts are returned; the others stay pending.
-    pub(super) fn settle(&mut self, outer: usize, ends_here: impl Fn(&Flow) -> bool) -> Vec<(Flow, Doubt)> {
+    pub(super) fn settle(
+        &mut self,
+        outer: usize,
+        ends_here: impl Fn(&Flow) -> bool,
+    ) -> Vec<(Flow, Doubt)> {
         let mut exits = Vec::new();
         while self.pending.len() > outer {
-            let Some(pending) = self.pending.pop() else { break };
+            let Some(pending) = self.pending.pop() else {
+                break;
+            };
             let writes = self.undo(pending.mark, pending.doubt);
             self.merge(writes, Writes::default(), pending.doubt);
             exits.push((pending.exit, pending.doubt));
         }
-        let (ended, mut rest): (Vec<_>, Vec<_>) = exits.into_iter().partition(|(exit, _)| ends_here(exit));
+        let (ended, mut rest): (Vec<_>, Vec<_>) =
+            exits.into_iter().partition(|(exit, _)| ends_here(exit));
         // One possible exit of each kind says all there is to say, and keeps loops linear.
         rest.dedup_by(|(exit, doubt), (kept, _)| match (exit, kept) {
             (Flow::Return(value), Flow::Return(kept)) => {
@@ -192,7 +222,11 @@ impl Machine<'_> {
             .into_iter()
             .map(|(place, entry)| (second.swap_remove(&place), place, entry))
             .collect();
-        pairs.extend(second.into_iter().map(|(place, entry)| (None, place, entry)));
+        pairs.extend(
+            second
+                .into_iter()
+                .map(|(place, entry)| (None, place, entry)),
+        );
         for (other, (dict, key), entry) in pairs {
             let other = other.unwrap_or_else(|| self.heap.dicts[dict].entries.get(&key).cloned());
             let joined = self.join_entries(entry, other, doubt);
@@ -200,7 +234,12 @@ impl Machine<'_> {
         }
     }
 
-    fn join_entries(&mut self, one: Option<Entry>, other: Option<Entry>, doubt: Doubt) -> Option<Entry> {
+    fn join_entries(
+        &mut self,
+        one: Option<Entry>,
+        other: Option<Entry>,
+        doubt: Doubt,
+    ) -> Option<Entry> {
         match (one, other) {
             (Some(mut one), Some(other)) => {
                 one.item.value = self.join(&one.item.value, &other.item.value, doubt);
@@ -235,7 +274,10 @@ impl Machine<'_> {
     fn join_dicts(&mut self, one: DictId, other: DictId, doubt: Doubt) -> Value {
         let (one, mut other) = (self.heap.dicts[one].clone(), self.heap.dicts[other].clone());
         self.spent += one.entries.len() + other.entries.len();
-        let mut joined = Dict { open: one.open.or(other.open), ..Dict::default() };
+        let mut joined = Dict {
+            open: one.open.or(other.open),
+            ..Dict::default()
+        };
         for (key, entry) in one.entries {
             let entry = self.join_entries(Some(entry), other.entries.swap_remove(&key), doubt);
             joined.entries.extend(entry.map(|entry| (key, entry)));
@@ -257,13 +299,18 @@ impl Machine<'_> {
                 item.value = self.join(&item.value, &other.value, doubt);
             }
         } else {
-            let shared = pairs.take_while(|(one, other)| one.value == other.value).count();
+            let shared = pairs
+                .take_while(|(one, other)| one.value == other.value)
+                .count();
             one.items.extend_from_slice(&other.items[shared..]);
             for item in &mut one.items[shared..] {
                 item.doubt.get_or_insert(doubt);
             }
         }
-        self.heap.list(List { open: one.open.or(other.open), ..one })
+        self.heap.list(List {
+            open: one.open.or(other.open),
+            ..one
+        })
     }
 }
 

@@ -21,14 +21,22 @@ impl Machine<'_> {
                 Some(self.collect(name, values.first())?)
             }
             ("len", [Value::Str(text)]) => i64::try_from(text.chars().count()).ok().map(Value::Int),
-            ("len", [value]) => self.exact_members(value)?.and_then(|members| i64::try_from(members.len()).ok()).map(Value::Int),
+            ("len", [value]) => self
+                .exact_members(value)?
+                .and_then(|members| i64::try_from(members.len()).ok())
+                .map(Value::Int),
             ("str", [value]) => value.display().map(Value::Str),
-            ("int", [value]) => value.display().and_then(|text| text.trim().parse().ok()).map(Value::Int),
+            ("int", [value]) => value
+                .display()
+                .and_then(|text| text.trim().parse().ok())
+                .map(Value::Int),
             ("bool", [value]) => self.heap.truth(value).map(Value::Bool),
             ("range", bounds) => range(bounds).map(|numbers| self.sequence(Shape::List, numbers)),
             ("any" | "all", [values]) => self.quantify(values, name == "any")?.map(Value::Bool),
             ("enumerate" | "zip", _) => self.zip(name == "enumerate", arguments)?,
-            ("map" | "filter", [function, values]) => Some(self.apply(name == "map", function, values)?),
+            ("map" | "filter", [function, values]) => {
+                Some(self.apply(name == "map", function, values)?)
+            }
             ("globals", []) => Some(Value::Dict(self.heap.objects[scope.module].names)),
             ("locals" | "vars", []) => Some(Value::Dict(scope.names)),
             ("classmethod" | "staticmethod" | "property", [Value::Object(function)]) => {
@@ -38,7 +46,10 @@ impl Machine<'_> {
             ("open", _) => Some(self.open(arguments)?),
             ("__import__", [name, ..]) => {
                 let module = self.import_module(name, None)?;
-                let top = name.as_str().and_then(|name| name.split('.').next()).filter(|_| arguments.get(3, "fromlist").is_none());
+                let top = name
+                    .as_str()
+                    .and_then(|name| name.split('.').next())
+                    .filter(|_| arguments.get(3, "fromlist").is_none());
                 Some(match top {
                     Some(top) => self.import_module(&Value::text(top), None)?,
                     None => module,
@@ -50,7 +61,9 @@ impl Machine<'_> {
                 self.trace.gaps.push(doubt);
                 None
             }
-            ("eval", [Value::Str(name)]) => self.holder(self.frame.scope, name).and_then(|names| self.heap.dicts[names].get(name).cloned()),
+            ("eval", [Value::Str(name)]) => self
+                .holder(self.frame.scope, name)
+                .and_then(|names| self.heap.dicts[names].get(name).cloned()),
             _ => self.reflect(name, arguments)?,
         };
         Ok(self.or_unknown(value))
@@ -60,22 +73,39 @@ impl Machine<'_> {
         Ok(match (name, arguments.positional.as_slice()) {
             ("getattr", [owner, Value::Str(name)]) => Some(self.attribute(owner, name)?),
             ("getattr", [owner, Value::Str(name), default]) => {
-                let doubt = self.heap.kind(owner).and_then(|(object, _)| self.heap.inherited(object, name)?.doubt);
+                let doubt = self
+                    .heap
+                    .kind(owner)
+                    .and_then(|(object, _)| self.heap.inherited(object, name)?.doubt);
                 Some(match (self.find_attribute(owner, name)?, doubt) {
                     (Some(found), Some(doubt)) => self.join(&found, default, doubt),
-                    (Some(Value::External(_)), _) if matches!(owner, Value::External(_)) => self.unknown(),
+                    (Some(Value::External(_)), _) if matches!(owner, Value::External(_)) => {
+                        self.unknown()
+                    }
                     (found, _) => found.unwrap_or_else(|| default.clone()),
                 })
             }
-            ("hasattr", [owner, Value::Str(name)]) => self.has_attribute(owner, name)?.map(Value::Bool),
+            ("hasattr", [owner, Value::Str(name)]) => {
+                self.has_attribute(owner, name)?.map(Value::Bool)
+            }
             ("setattr", [Value::Object(owner), name, value]) => {
-                self.set_item(&Value::Dict(self.heap.objects[*owner].names), name.clone(), value.clone());
+                self.set_item(
+                    &Value::Dict(self.heap.objects[*owner].names),
+                    name.clone(),
+                    value.clone(),
+                );
                 Some(Value::None)
             }
             ("vars", [Value::Object(owner)]) => Some(Value::Dict(self.heap.objects[*owner].names)),
             ("dir", [Value::Object(owner)]) => {
                 let names = self.heap.dict();
-                for holder in self.heap.lineage(*owner).collect::<Vec<_>>().into_iter().rev() {
+                for holder in self
+                    .heap
+                    .lineage(*owner)
+                    .collect::<Vec<_>>()
+                    .into_iter()
+                    .rev()
+                {
                     self.update(names, &Value::Dict(self.heap.objects[holder].names))?;
                 }
                 Some(self.collect("sorted", Some(&Value::Dict(names)))?)
@@ -86,18 +116,29 @@ impl Machine<'_> {
             ("issubclass", [class, parent]) => self.is_subclass(class, parent).map(Value::Bool),
             ("callable", [value]) if !value.is_opaque() => {
                 let kind = self.heap.kind(value);
-                Some(Value::Bool(matches!(value, Value::Bound(..)) || matches!(kind, Some((_, Kind::Class(_) | Kind::Function(_))))))
+                Some(Value::Bool(
+                    matches!(value, Value::Bound(..))
+                        || matches!(kind, Some((_, Kind::Class(_) | Kind::Function(_)))),
+                ))
             }
             ("callable", [Value::External(_)]) => Some(Value::Bool(true)),
             ("super", _) => {
-                let owner = self.frame.function.and_then(|function| match &self.heap.objects[function].kind {
-                    Kind::Function(function) => function.owner,
-                    _ => None,
+                let owner = self.frame.function.and_then(|function| {
+                    match &self.heap.objects[function].kind {
+                        Kind::Function(function) => function.owner,
+                        _ => None,
+                    }
                 });
-                owner.zip(self.frame.receiver.clone()).map(|(owner, receiver)| {
-                    let names = self.heap.dict();
-                    Value::Object(self.heap.object(Kind::Super(owner, receiver), names, self.here))
-                })
+                owner
+                    .zip(self.frame.receiver.clone())
+                    .map(|(owner, receiver)| {
+                        let names = self.heap.dict();
+                        Value::Object(self.heap.object(
+                            Kind::Super(owner, receiver),
+                            names,
+                            self.here,
+                        ))
+                    })
             }
             _ => None,
         })
@@ -132,9 +173,14 @@ impl Machine<'_> {
     }
 
     fn collect(&mut self, name: &str, values: Option<&Value>) -> Outcome {
-        let mut list = values.map(|values| self.members(values)).transpose()?.unwrap_or_default();
+        let mut list = values
+            .map(|values| self.members(values))
+            .transpose()?
+            .unwrap_or_default();
         match name {
-            "sorted" => list.items.sort_by(|one, other| one.value.as_path().cmp(&other.value.as_path())),
+            "sorted" => list
+                .items
+                .sort_by(|one, other| one.value.as_path().cmp(&other.value.as_path())),
             "reversed" => list.items.reverse(),
             _ => {}
         }
@@ -161,24 +207,35 @@ impl Machine<'_> {
 
     fn zip(&mut self, numbered: bool, arguments: &Arguments) -> Outcome<Option<Value>> {
         if numbered {
-            let (Some(values), Value::Int(start)) = (arguments.positional.first(), arguments.get(1, "start").unwrap_or(&Value::Int(0))) else {
+            let (Some(values), Value::Int(start)) = (
+                arguments.positional.first(),
+                arguments.get(1, "start").unwrap_or(&Value::Int(0)),
+            ) else {
                 return Ok(None);
             };
             let mut list = self.members(values)?;
             let exact = list.is_exact();
             for (item, number) in list.items.iter_mut().zip(0..) {
-                let number = self.or_unknown(start.checked_add(number).filter(|_| exact).map(Value::Int));
+                let number =
+                    self.or_unknown(start.checked_add(number).filter(|_| exact).map(Value::Int));
                 item.value = self.sequence(Shape::Tuple, [number, item.value.clone()]);
             }
             return Ok(Some(self.heap.list(list)));
         }
         let mut columns = Vec::new();
         for column in &arguments.positional {
-            let Some(column) = self.exact_members(column)? else { return Ok(None) };
+            let Some(column) = self.exact_members(column)? else {
+                return Ok(None);
+            };
             columns.push(column);
         }
         let rows: Vec<Value> = (0..columns.iter().map(Vec::len).min().unwrap_or(0))
-            .map(|row| self.sequence(Shape::Tuple, columns.iter().map(|column| column[row].clone())))
+            .map(|row| {
+                self.sequence(
+                    Shape::Tuple,
+                    columns.iter().map(|column| column[row].clone()),
+                )
+            })
             .collect();
         Ok(Some(self.sequence(Shape::List, rows)))
     }
@@ -196,7 +253,13 @@ impl Machine<'_> {
                 Some(false) => {}
                 truth => {
                     let doubt = truth.is_none().then(|| machine.doubt_about(&result));
-                    machine.push(list, Item { doubt, ..machine.item(value) });
+                    machine.push(
+                        list,
+                        Item {
+                            doubt,
+                            ..machine.item(value)
+                        },
+                    );
                 }
             }
             Ok(Flow::Next)

@@ -19,16 +19,24 @@ pub(crate) struct Arguments {
 
 impl Arguments {
     pub(super) fn of(values: impl IntoIterator<Item = Value>) -> Self {
-        Self { positional: values.into_iter().collect(), ..Self::default() }
+        Self {
+            positional: values.into_iter().collect(),
+            ..Self::default()
+        }
     }
 
     /// An argument by position, else by keyword.
     pub(super) fn get(&self, position: usize, keyword: &str) -> Option<&Value> {
-        self.positional.get(position).or_else(|| self.keyword(keyword))
+        self.positional
+            .get(position)
+            .or_else(|| self.keyword(keyword))
     }
 
     pub(super) fn keyword(&self, keyword: &str) -> Option<&Value> {
-        self.keywords.iter().find(|(name, _)| &**name == keyword).map(|(_, value)| value)
+        self.keywords
+            .iter()
+            .find(|(name, _)| &**name == keyword)
+            .map(|(_, value)| value)
     }
 
     pub(super) fn after(mut self, first: Value) -> Self {
@@ -50,17 +58,39 @@ impl<'a> Machine<'a> {
     /// The scope that code defined here sees; a class body is not part of it.
     pub(super) fn closure(&self) -> ScopeId {
         let scope = self.heap.scopes[self.frame.scope];
-        scope.parent.filter(|_| scope.is_class).unwrap_or(self.frame.scope)
+        scope
+            .parent
+            .filter(|_| scope.is_class)
+            .unwrap_or(self.frame.scope)
     }
 
     pub(super) fn function(&mut self, code: Code<'a>) -> Outcome {
-        let parameters = code.parameters().into_iter().flat_map(ast::Parameters::iter_non_variadic_params);
+        let parameters = code
+            .parameters()
+            .into_iter()
+            .flat_map(ast::Parameters::iter_non_variadic_params);
         let defaults = parameters
-            .map(|parameter| parameter.default().map(|default| self.evaluate(default)).transpose())
+            .map(|parameter| {
+                parameter
+                    .default()
+                    .map(|default| self.evaluate(default))
+                    .transpose()
+            })
             .collect::<Outcome<_>>()?;
-        let function = Function { code, binding: Binding::Instance, wrapped: false, closure: self.closure(), owner: None, defaults };
+        let function = Function {
+            code,
+            binding: Binding::Instance,
+            wrapped: false,
+            closure: self.closure(),
+            owner: None,
+            defaults,
+        };
         let names = self.heap.dict();
-        Ok(Value::Object(self.heap.object(Kind::Function(function), names, self.here)))
+        Ok(Value::Object(self.heap.object(
+            Kind::Function(function),
+            names,
+            self.here,
+        )))
     }
 
     pub(super) fn define_function(&mut self, definition: &'a ast::StmtFunctionDef) -> Outcome<()> {
@@ -72,13 +102,24 @@ impl<'a> Machine<'a> {
     }
 
     /// A decorator from outside the pack is taken to give back what it was given.
-    pub(super) fn decorate(&mut self, mut value: Value, decorators: &'a [ast::Decorator]) -> Outcome {
+    pub(super) fn decorate(
+        &mut self,
+        mut value: Value,
+        decorators: &'a [ast::Decorator],
+    ) -> Outcome {
         for decorator in decorators.iter().rev() {
             let decorator = self.evaluate(&decorator.expression)?;
             if !decorator.is_opaque() {
                 value = self.call(&decorator, Arguments::of([value]))?;
             } else if let Value::Object(object) = value {
-                self.wrap(object, if let Value::External(name) = &decorator { name } else { "" });
+                self.wrap(
+                    object,
+                    if let Value::External(name) = &decorator {
+                        name
+                    } else {
+                        ""
+                    },
+                );
             }
         }
         Ok(value)
@@ -90,7 +131,9 @@ impl<'a> Machine<'a> {
         match (&mut object.kind, decorator) {
             (Kind::Function(function), "classmethod") => function.binding = Binding::Class,
             (Kind::Function(function), "staticmethod") => function.binding = Binding::Static,
-            (Kind::Function(function), "property" | "functools.cached_property") => function.binding = Binding::Property,
+            (Kind::Function(function), "property" | "functools.cached_property") => {
+                function.binding = Binding::Property
+            }
             (Kind::Function(function), _) => function.wrapped = true,
             (_, "dataclasses.dataclass") => {}
             _ => self.heap.dicts[object.names].open = Some(doubt),
@@ -104,7 +147,9 @@ impl<'a> Machine<'a> {
                 let value = self.evaluate(&starred.value)?;
                 let members = self.exact_members(&value)?;
                 arguments.open |= members.is_none();
-                arguments.positional.extend(members.unwrap_or_else(|| vec![self.unknown()]));
+                arguments
+                    .positional
+                    .extend(members.unwrap_or_else(|| vec![self.unknown()]));
             } else {
                 arguments.positional.push(self.evaluate(argument)?);
             }
@@ -116,7 +161,9 @@ impl<'a> Machine<'a> {
                     let dict = &self.heap.dicts[dict];
                     arguments.open |= !dict.is_exact();
                     let entries = dict.entries.iter();
-                    arguments.keywords.extend(entries.map(|(name, entry)| (name.clone(), entry.item.value.clone())));
+                    arguments.keywords.extend(
+                        entries.map(|(name, entry)| (name.clone(), entry.item.value.clone())),
+                    );
                 }
                 (None, _) => arguments.open = true,
             }
@@ -138,11 +185,15 @@ impl<'a> Machine<'a> {
         self.spend(1)?;
         self.depth += 1;
         let value = match callee {
-            Value::Bound(function, receiver) => self.run(*function, &arguments.after((**receiver).clone())),
+            Value::Bound(function, receiver) => {
+                self.run(*function, &arguments.after((**receiver).clone()))
+            }
             Value::Object(object) => match self.heap.objects[*object].kind {
                 Kind::Function(_) => self.run(*object, &arguments),
                 Kind::Class(_) => self.instantiate(*object, arguments),
-                _ => self.attribute(callee, "__call__").and_then(|method| self.call(&method, arguments)),
+                _ => self
+                    .attribute(callee, "__call__")
+                    .and_then(|method| self.call(&method, arguments)),
             },
             Value::Method(receiver, name) => self.method(receiver, name, &arguments),
             Value::External(name) => self.call_external(name, &arguments),
@@ -168,11 +219,19 @@ impl<'a> Machine<'a> {
     /// container is presumably passed to be filled.
     pub(super) fn escape(&mut self, arguments: &Arguments) -> Outcome {
         let doubt = self.doubt("it is filled by code outside the pack");
-        for value in arguments.positional.iter().chain(arguments.keywords.iter().map(|(_, value)| value)) {
+        for value in arguments
+            .positional
+            .iter()
+            .chain(arguments.keywords.iter().map(|(_, value)| value))
+        {
             match value {
                 Value::Str(path) | Value::Path(path) => self.touch(path),
-                Value::Dict(dict) if self.heap.dicts[*dict].entries.is_empty() => self.heap.dicts[*dict].open = Some(doubt),
-                Value::List(list) if self.heap.lists[*list].items.is_empty() => self.heap.lists[*list].open = Some(doubt),
+                Value::Dict(dict) if self.heap.dicts[*dict].entries.is_empty() => {
+                    self.heap.dicts[*dict].open = Some(doubt)
+                }
+                Value::List(list) if self.heap.lists[*list].items.is_empty() => {
+                    self.heap.lists[*list].open = Some(doubt)
+                }
                 _ => {}
             }
         }
@@ -185,12 +244,19 @@ impl<'a> Machine<'a> {
         };
         // Recursion on unknown values has no end.
         let is_unknown = |value: &Value| matches!(value, Value::Unknown(_));
-        if self.active.contains(&object) && (self.forks > 8 || arguments.positional.iter().any(is_unknown)) {
+        if self.active.contains(&object)
+            && (self.forks > 8 || arguments.positional.iter().any(is_unknown))
+        {
             return self.escape(arguments);
         }
         let closure = self.heap.scopes[function.closure];
         let names = self.heap.dict();
-        self.heap.scopes.push(Scope { names, parent: Some(function.closure), is_class: false, ..closure });
+        self.heap.scopes.push(Scope {
+            names,
+            parent: Some(function.closure),
+            is_class: false,
+            ..closure
+        });
         self.pass(&function, arguments, names);
         let yields = self.may_yield(&function).then(|| self.new_list());
         let frame = Frame {
@@ -210,7 +276,13 @@ impl<'a> Machine<'a> {
         let exits = self.settle(outer, |_| true);
         self.active.pop();
         (self.frame, self.here) = caller;
-        let returned = |flow| if let Flow::Return(value) = flow { value } else { Value::None };
+        let returned = |flow| {
+            if let Flow::Return(value) = flow {
+                value
+            } else {
+                Value::None
+            }
+        };
         let mut result = end.map(returned);
         for (exit, doubt) in exits {
             result = match result {
@@ -223,28 +295,53 @@ impl<'a> Machine<'a> {
     }
 
     fn may_yield(&self, function: &Function) -> bool {
-        let Code::Def(definition) = function.code else { return false };
-        let text = &self.pack.python(self.heap.scopes[function.closure].file).source.text;
+        let Code::Def(definition) = function.code else {
+            return false;
+        };
+        let text = &self
+            .pack
+            .python(self.heap.scopes[function.closure].file)
+            .source
+            .text;
         text[definition.range()].contains("yield") && crate::python::is_generator(definition)
     }
 
     fn pass(&mut self, function: &Function, arguments: &Arguments, names: DictId) {
-        let Some(parameters) = function.code.parameters() else { return };
+        let Some(parameters) = function.code.parameters() else {
+            return;
+        };
         let by_position = parameters.posonlyargs.len() + parameters.args.len();
         for (position, parameter) in parameters.iter_non_variadic_params().enumerate() {
-            let given = arguments.get(if position < by_position { position } else { usize::MAX }, parameter.name());
-            let value = given.or(function.defaults[position].as_ref().filter(|_| !arguments.open));
+            let given = arguments.get(
+                if position < by_position {
+                    position
+                } else {
+                    usize::MAX
+                },
+                parameter.name(),
+            );
+            let value = given.or(function.defaults[position]
+                .as_ref()
+                .filter(|_| !arguments.open));
             self.set_name(names, parameter.name(), self.or_unknown(value.cloned()));
         }
         if let Some(rest) = &parameters.vararg {
             let values = arguments.positional.iter().skip(by_position).cloned();
-            let values = if arguments.open { self.unknown() } else { self.sequence(Shape::Tuple, values) };
+            let values = if arguments.open {
+                self.unknown()
+            } else {
+                self.sequence(Shape::Tuple, values)
+            };
             self.set_name(names, rest.name(), values);
         }
         if let Some(rest) = &parameters.kwarg {
             let dict = self.heap.dict();
             self.heap.dicts[dict].open = arguments.open.then(|| self.doubt_about(&self.unknown()));
-            for (name, value) in arguments.keywords.iter().filter(|(name, _)| !parameters.includes(name)) {
+            for (name, value) in arguments
+                .keywords
+                .iter()
+                .filter(|(name, _)| !parameters.includes(name))
+            {
                 self.set_name(dict, name, value.clone());
             }
             self.set_name(names, rest.name(), Value::Dict(dict));

@@ -9,11 +9,19 @@ use super::{Arguments, Frame, Machine, Outcome};
 
 impl<'a> Machine<'a> {
     pub(super) fn define_class(&mut self, definition: &'a ast::StmtClassDef) -> Outcome<()> {
-        let header = definition.arguments.as_deref().map(|arguments| self.arguments(arguments));
+        let header = definition
+            .arguments
+            .as_deref()
+            .map(|arguments| self.arguments(arguments));
         let mut header = header.transpose()?.unwrap_or_default();
         let names = self.heap.dict();
         let scope = self.heap.scopes[self.frame.scope];
-        self.heap.scopes.push(Scope { names, parent: Some(self.closure()), is_class: true, ..scope });
+        self.heap.scopes.push(Scope {
+            names,
+            parent: Some(self.closure()),
+            is_class: true,
+            ..scope
+        });
         let outer = std::mem::replace(&mut self.frame, Frame::new(self.heap.scopes.len() - 1));
         let end = self.block(&definition.body);
         self.frame = outer;
@@ -21,8 +29,13 @@ impl<'a> Machine<'a> {
         self.here = self.site(&definition.name);
 
         let bases = std::mem::take(&mut header.positional);
-        let inherited = bases.iter().find_map(|base| self.heap.class(self.heap.as_class(base)?)?.metaclass);
-        let metaclass = header.keyword("metaclass").and_then(|given| self.heap.as_class(given)).or(inherited);
+        let inherited = bases
+            .iter()
+            .find_map(|base| self.heap.class(self.heap.as_class(base)?)?.metaclass);
+        let metaclass = header
+            .keyword("metaclass")
+            .and_then(|given| self.heap.as_class(given))
+            .or(inherited);
         header.keywords.retain(|(name, _)| &**name != "metaclass");
         let name = Value::text(&definition.name);
         let class = if let Some(metaclass) = metaclass {
@@ -45,25 +58,45 @@ impl<'a> Machine<'a> {
         Ok(())
     }
 
-    fn make_class(&mut self, name: Value, bases: &[Value], names: DictId, metaclass: Option<ObjectId>) -> ObjectId {
-        let mut class = Class { ancestors: Vec::new(), foreign: Vec::new(), metaclass, definition: None };
+    fn make_class(
+        &mut self,
+        name: Value,
+        bases: &[Value],
+        names: DictId,
+        metaclass: Option<ObjectId>,
+    ) -> ObjectId {
+        let mut class = Class {
+            ancestors: Vec::new(),
+            foreign: Vec::new(),
+            metaclass,
+            definition: None,
+        };
         for base in bases {
             match self.heap.as_class(base) {
                 Some(base) => {
                     // A shared ancestor comes after all the classes that derive from it.
                     let lineage: Vec<_> = self.heap.lineage(base).collect();
                     self.spent += lineage.len();
-                    class.ancestors.retain(|ancestor| !lineage.contains(ancestor));
+                    class
+                        .ancestors
+                        .retain(|ancestor| !lineage.contains(ancestor));
                     class.ancestors.extend(lineage);
-                    let foreign = self.heap.class(base).into_iter().flat_map(|base| &base.foreign);
+                    let foreign = self
+                        .heap
+                        .class(base)
+                        .into_iter()
+                        .flat_map(|base| &base.foreign);
                     class.foreign.extend(foreign.cloned());
                 }
-                None if matches!(base, Value::External(name) if matches!(&**name, "object" | "abc.ABC" | "typing.Generic")) => {}
+                None if matches!(base, Value::External(name) if matches!(&**name, "object" | "abc.ABC" | "typing.Generic")) =>
+                    {}
                 None => class.foreign.push(base.clone()),
             }
         }
         class.foreign.dedup();
-        let object = self.heap.object(Kind::Class(Rc::new(class)), names, self.here);
+        let object = self
+            .heap
+            .object(Kind::Class(Rc::new(class)), names, self.here);
         for entry in self.heap.dicts[names].entries.values() {
             if let Value::Object(member) = entry.item.value
                 && let Kind::Function(function) = &mut self.heap.objects[member].kind
@@ -71,7 +104,10 @@ impl<'a> Machine<'a> {
                 function.owner.get_or_insert(object);
             }
         }
-        let module = self.heap.names(self.heap.scopes[self.frame.scope].module).get("__name__");
+        let module = self
+            .heap
+            .names(self.heap.scopes[self.frame.scope].module)
+            .get("__name__");
         self.set_name(names, "__module__", self.or_unknown(module.cloned()));
         self.set_name(names, "__qualname__", name.clone());
         self.set_name(names, "__name__", name);
@@ -80,7 +116,11 @@ impl<'a> Machine<'a> {
 
     /// Runs the nearest ancestor's `__init_subclass__`.
     fn announce(&mut self, class: ObjectId, arguments: Arguments) -> Outcome<()> {
-        let hook = self.heap.lineage(class).skip(1).find_map(|base| self.heap.names(base).get("__init_subclass__"));
+        let hook = self
+            .heap
+            .lineage(class)
+            .skip(1)
+            .find_map(|base| self.heap.names(base).get("__init_subclass__"));
         if let Some(hook) = hook.cloned() {
             self.call(&hook, arguments.after(Value::Object(class)))?;
         }
@@ -88,8 +128,14 @@ impl<'a> Machine<'a> {
     }
 
     /// `type(name, bases, names)`.
-    pub(super) fn new_type(&mut self, metaclass: Option<ObjectId>, [name, bases, members]: [&Value; 3]) -> Outcome {
-        let bases = self.exact_members(bases)?.unwrap_or_else(|| vec![self.unknown()]);
+    pub(super) fn new_type(
+        &mut self,
+        metaclass: Option<ObjectId>,
+        [name, bases, members]: [&Value; 3],
+    ) -> Outcome {
+        let bases = self
+            .exact_members(bases)?
+            .unwrap_or_else(|| vec![self.unknown()]);
         let names = self.heap.dict();
         self.update(names, members)?;
         let class = self.make_class(name.clone(), &bases, names, metaclass);
@@ -99,21 +145,37 @@ impl<'a> Machine<'a> {
 
     /// What `object.__new__` and `type.__new__` do.
     pub(super) fn allocate(&mut self, arguments: &Arguments) -> Outcome {
-        let Some(class) = arguments.positional.first().and_then(|class| self.heap.as_class(class)) else {
+        let Some(class) = arguments
+            .positional
+            .first()
+            .and_then(|class| self.heap.as_class(class))
+        else {
             return Ok(self.unknown());
         };
         let is_type = |base: &Value| matches!(base, Value::External(name) if matches!(&**name, "type" | "abc.ABCMeta"));
         if let [_, name, bases, members] = arguments.positional.as_slice()
-            && self.heap.class(class).is_some_and(|class| class.foreign.iter().any(is_type))
+            && self
+                .heap
+                .class(class)
+                .is_some_and(|class| class.foreign.iter().any(is_type))
         {
             return self.new_type(Some(class), [name, bases, members]);
         }
         let names = self.heap.dict();
-        Ok(Value::Object(self.heap.object(Kind::Instance(class), names, self.here)))
+        Ok(Value::Object(self.heap.object(
+            Kind::Instance(class),
+            names,
+            self.here,
+        )))
     }
 
     pub(super) fn instantiate(&mut self, class: ObjectId, arguments: Arguments) -> Outcome {
-        let special = |machine: &Self, name| machine.heap.inherited(class, name).map(|item| item.value.clone());
+        let special = |machine: &Self, name| {
+            machine
+                .heap
+                .inherited(class, name)
+                .map(|item| item.value.clone())
+        };
         let with_class = arguments.clone().after(Value::Object(class));
         let instance = match special(self, "__new__") {
             Some(constructor) => self.call(&constructor, with_class)?,
@@ -139,9 +201,18 @@ impl<'a> Machine<'a> {
     pub(super) fn subclasses(&mut self, class: ObjectId) -> Outcome {
         self.spend(self.heap.objects.len() / 16)?;
         let heap = &self.heap;
-        let derives = |child, parent| heap.class(child).is_some_and(|child| child.ancestors.contains(&parent));
+        let derives = |child, parent| {
+            heap.class(child)
+                .is_some_and(|child| child.ancestors.contains(&parent))
+        };
         let direct: Vec<_> = (0..heap.objects.len())
-            .filter(|&child| derives(child, class) && !heap.lineage(child).skip(1).any(|middle| derives(middle, class)))
+            .filter(|&child| {
+                derives(child, class)
+                    && !heap
+                        .lineage(child)
+                        .skip(1)
+                        .any(|middle| derives(middle, class))
+            })
             .map(Value::Object)
             .collect();
         Ok(self.sequence(Shape::List, direct))
@@ -149,16 +220,30 @@ impl<'a> Machine<'a> {
 
     pub(super) fn is_subclass(&self, class: &Value, parent: &Value) -> Option<bool> {
         if let Value::List(parents) = parent {
-            let parents = self.heap.lists[*parents].items.iter().map(|item| &item.value);
-            let answers: Vec<_> = parents.filter(|parent| !matches!(parent, Value::List(_))).map(|parent| self.is_subclass(class, parent)).collect();
-            return if answers.contains(&Some(true)) { Some(true) } else { answers.into_iter().try_fold(false, |_, answer| answer) };
+            let parents = self.heap.lists[*parents]
+                .items
+                .iter()
+                .map(|item| &item.value);
+            let answers: Vec<_> = parents
+                .filter(|parent| !matches!(parent, Value::List(_)))
+                .map(|parent| self.is_subclass(class, parent))
+                .collect();
+            return if answers.contains(&Some(true)) {
+                Some(true)
+            } else {
+                answers.into_iter().try_fold(false, |_, answer| answer)
+            };
         }
         let Some(class) = self.heap.as_class(class) else {
             // Nothing from elsewhere derives from a class of the pack.
             return match (class, parent) {
                 (Value::External(_), Value::Object(_)) => Some(false),
                 (Value::External(class), Value::External(parent)) if class == parent => Some(true),
-                (Value::External(class), Value::External(parent)) if !class.contains('.') && !parent.contains('.') => Some(&**parent == "object"),
+                (Value::External(class), Value::External(parent))
+                    if !class.contains('.') && !parent.contains('.') =>
+                {
+                    Some(&**parent == "object")
+                }
                 _ => None,
             };
         };
@@ -166,10 +251,17 @@ impl<'a> Machine<'a> {
         let last = |name: &str| name.rsplit('.').next().map(str::to_owned);
         let known = !foreign.iter().any(|base| matches!(base, Value::Unknown(_)));
         match parent {
-            Value::Object(parent) if self.heap.lineage(class).any(|ancestor| ancestor == *parent) => Some(true),
+            Value::Object(parent)
+                if self.heap.lineage(class).any(|ancestor| ancestor == *parent) =>
+            {
+                Some(true)
+            }
             Value::Object(_) => known.then_some(false),
             Value::External(parent) => {
-                let found = &**parent == "object" || foreign.iter().any(|base| matches!(base, Value::External(base) if last(base) == last(parent)));
+                let found = &**parent == "object"
+                    || foreign.iter().any(
+                        |base| matches!(base, Value::External(base) if last(base) == last(parent)),
+                    );
                 (found || known).then_some(found)
             }
             _ => None,

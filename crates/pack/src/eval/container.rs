@@ -10,7 +10,10 @@ const UNKNOWN_MEMBERS: &str = "this value is known only at run time";
 impl Machine<'_> {
     pub(super) fn doubt_about(&self, value: &Value) -> Doubt {
         match value {
-            Value::Unknown(site) => Doubt { site: *site, why: UNKNOWN_MEMBERS },
+            Value::Unknown(site) => Doubt {
+                site: *site,
+                why: UNKNOWN_MEMBERS,
+            },
             _ => self.doubt(UNKNOWN_MEMBERS),
         }
     }
@@ -21,10 +24,18 @@ impl Machine<'_> {
             Value::List(list) => self.heap.lists[*list].clone(),
             Value::Dict(dict) => self.view(*dict, |_, entry| entry.key.clone()),
             Value::Str(text) => {
-                let items = text.chars().map(|letter| self.item(Value::text(letter.to_string())));
-                List { items: items.collect(), ..List::default() }
+                let items = text
+                    .chars()
+                    .map(|letter| self.item(Value::text(letter.to_string())));
+                List {
+                    items: items.collect(),
+                    ..List::default()
+                }
             }
-            _ => List { open: Some(self.doubt_about(value)), ..List::default() },
+            _ => List {
+                open: Some(self.doubt_about(value)),
+                ..List::default()
+            },
         };
         self.spend(list.items.len())?;
         Ok(list)
@@ -32,14 +43,27 @@ impl Machine<'_> {
 
     pub(super) fn exact_members(&mut self, value: &Value) -> Outcome<Option<Vec<Value>>> {
         let list = self.members(value)?;
-        Ok(list.is_exact().then(|| list.items.into_iter().map(|item| item.value).collect()))
+        Ok(list
+            .is_exact()
+            .then(|| list.items.into_iter().map(|item| item.value).collect()))
     }
 
-    pub(super) fn view(&mut self, dict: DictId, project: impl Fn(&mut Self, &Entry) -> Value) -> List {
+    pub(super) fn view(
+        &mut self,
+        dict: DictId,
+        project: impl Fn(&mut Self, &Entry) -> Value,
+    ) -> List {
         let dict = self.heap.dicts[dict].clone();
         self.spent += dict.entries.len();
-        let items = dict.entries.values().map(|entry| Item { value: project(self, entry), ..entry.item.clone() });
-        List { shape: Shape::List, items: items.collect(), open: dict.open }
+        let items = dict.entries.values().map(|entry| Item {
+            value: project(self, entry),
+            ..entry.item.clone()
+        });
+        List {
+            shape: Shape::List,
+            items: items.collect(),
+            open: dict.open,
+        }
     }
 
     pub(super) fn pairs(&mut self, dict: DictId) -> Value {
@@ -52,14 +76,18 @@ impl Machine<'_> {
     pub(super) fn reshape(&mut self, mut list: List, shape: Shape) -> Value {
         if shape == Shape::Set {
             let mut seen = FxHashSet::default();
-            list.items.retain(|item| item.doubt.is_some() || item.value.key().is_none_or(|key| seen.insert(key)));
+            list.items.retain(|item| {
+                item.doubt.is_some() || item.value.key().is_none_or(|key| seen.insert(key))
+            });
         }
         self.heap.list(List { shape, ..list })
     }
 
     pub(super) fn extend(&mut self, list: ListId, more: &Value) -> Outcome<()> {
         let more = self.members(more)?;
-        more.items.into_iter().for_each(|item| self.push(list, item));
+        more.items
+            .into_iter()
+            .for_each(|item| self.push(list, item));
         let list = &mut self.heap.lists[list];
         list.open = list.open.or(more.open);
         Ok(())
@@ -69,7 +97,11 @@ impl Machine<'_> {
     pub fn class_in(&self, value: &Value) -> Option<usize> {
         let class = |item: &Item| self.heap.as_class(&item.value);
         match value {
-            Value::Dict(row) => self.heap.dicts[*row].entries.values().take(8).find_map(|entry| class(&entry.item)),
+            Value::Dict(row) => self.heap.dicts[*row]
+                .entries
+                .values()
+                .take(8)
+                .find_map(|entry| class(&entry.item)),
             Value::List(row) => self.heap.lists[*row].items.iter().take(8).find_map(class),
             _ => self.heap.as_class(value),
         }
@@ -87,7 +119,11 @@ impl Machine<'_> {
                 && self.is_certain()
                 && old.doubt.or(item.doubt).is_none()
             {
-                self.trace.clashes.push(Clash { key: name.clone(), first: old.clone(), second: item.clone() });
+                self.trace.clashes.push(Clash {
+                    key: name.clone(),
+                    first: old.clone(),
+                    second: item.clone(),
+                });
             }
             item.doubt = item.doubt.filter(|_| old.doubt.is_some());
         }
@@ -98,7 +134,10 @@ impl Machine<'_> {
         let open = if let Value::Dict(other) = other {
             let other = self.heap.dicts[*other].clone();
             self.spend(other.entries.len() / 8)?;
-            other.entries.into_values().for_each(|entry| self.insert(dict, entry.key, entry.item));
+            other
+                .entries
+                .into_values()
+                .for_each(|entry| self.insert(dict, entry.key, entry.item));
             other.open
         } else {
             let pairs = self.members(other)?;
@@ -130,12 +169,17 @@ impl Machine<'_> {
                 }
             }
             (Value::Str(text), Value::Int(index)) => {
-                let letter = position(*index, text.chars().count()).and_then(|index| text.chars().nth(index));
+                let letter = position(*index, text.chars().count())
+                    .and_then(|index| text.chars().nth(index));
                 Ok(self.or_unknown(letter.map(|letter| Value::text(letter.to_string()))))
             }
             // `Base[T]` is `Base` as far as inheritance goes.
             (Value::External(name), _) if name.starts_with("typing.") => Ok(container.clone()),
-            (Value::Object(object), _) if matches!(self.heap.objects[*object].kind, Kind::Class(_)) => Ok(container.clone()),
+            (Value::Object(object), _)
+                if matches!(self.heap.objects[*object].kind, Kind::Class(_)) =>
+            {
+                Ok(container.clone())
+            }
             (Value::Unknown(_), _) => Ok(container.clone()),
             _ => Ok(self.unknown()),
         }
@@ -164,15 +208,21 @@ impl Machine<'_> {
         let doubt = self.doubt("this changes a list in a way that is not followed");
         let list = &mut self.heap.lists[list];
         list.open.get_or_insert(doubt);
-        list.items.iter_mut().for_each(|item| item.doubt = Some(doubt));
+        list.items
+            .iter_mut()
+            .for_each(|item| item.doubt = Some(doubt));
     }
 
     pub(super) fn remove(&mut self, container: &Value, key: &Value) {
         match (container, key.key()) {
             (Value::Dict(dict), Some(key)) => self.write(*dict, key, None),
             (Value::Dict(dict), None) => {
-                let doubt = Some(self.doubt("this removes an entry that is known only at run time"));
-                self.heap.dicts[*dict].entries.values_mut().for_each(|entry| entry.item.doubt = doubt);
+                let doubt =
+                    Some(self.doubt("this removes an entry that is known only at run time"));
+                self.heap.dicts[*dict]
+                    .entries
+                    .values_mut()
+                    .for_each(|entry| entry.item.doubt = doubt);
             }
             (Value::List(list), _) => self.disturb(*list),
             _ => {}
@@ -182,12 +232,17 @@ impl Machine<'_> {
     pub(super) fn slice(&mut self, container: &Value, [lower, upper]: [Option<i64>; 2]) -> Outcome {
         let mut list = self.members(container)?;
         if !list.is_exact() {
-            return Ok(if lower.or(upper).is_none() { self.heap.list(list) } else { self.unknown() });
+            return Ok(if lower.or(upper).is_none() {
+                self.heap.list(list)
+            } else {
+                self.unknown()
+            });
         }
         let length = list.items.len();
         let clamp = |bound| position(bound, length).unwrap_or(0).min(length);
         list.items.truncate(upper.map_or(length, clamp));
-        list.items.drain(..lower.map_or(0, clamp).min(list.items.len()));
+        list.items
+            .drain(..lower.map_or(0, clamp).min(list.items.len()));
         if matches!(container, Value::Str(_)) {
             let letters: Vec<Value> = list.items.into_iter().map(|item| item.value).collect();
             return self.concatenate(&letters, "");
@@ -195,7 +250,12 @@ impl Machine<'_> {
         Ok(self.heap.list(list))
     }
 
-    pub(super) fn dict_method(&mut self, dict: DictId, name: &str, arguments: &Arguments) -> Outcome {
+    pub(super) fn dict_method(
+        &mut self,
+        dict: DictId,
+        name: &str,
+        arguments: &Arguments,
+    ) -> Outcome {
         let (key, default) = (arguments.get(0, "key"), arguments.get(1, "default"));
         Ok(match (name, key) {
             ("update", _) => {
@@ -212,7 +272,13 @@ impl Machine<'_> {
             }
             ("items", _) => self.pairs(dict),
             ("keys" | "values", _) => {
-                let view = self.view(dict, |_, entry| if name == "keys" { entry.key.clone() } else { entry.item.value.clone() });
+                let view = self.view(dict, |_, entry| {
+                    if name == "keys" {
+                        entry.key.clone()
+                    } else {
+                        entry.item.value.clone()
+                    }
+                });
                 self.heap.list(view)
             }
             ("copy", _) => {
@@ -232,7 +298,9 @@ impl Machine<'_> {
             ("get" | "pop" | "setdefault", Some(key)) => {
                 let default = default.cloned().unwrap_or(Value::None);
                 let found = self.find(dict, key);
-                let doubt = key.key().and_then(|key| self.heap.dicts[dict].item(&key)?.doubt);
+                let doubt = key
+                    .key()
+                    .and_then(|key| self.heap.dicts[dict].item(&key)?.doubt);
                 match name {
                     "pop" => self.remove(&Value::Dict(dict), key),
                     "setdefault" if found.as_ref().is_none_or(Value::is_opaque) => {
@@ -247,7 +315,9 @@ impl Machine<'_> {
             }
             // A `ConfigParser` stands as a dictionary, empty until it reads a file that exists.
             _ => {
-                if name.starts_with("read") && key.is_none_or(|path| self.exists(path) != Some(false)) {
+                if name.starts_with("read")
+                    && key.is_none_or(|path| self.exists(path) != Some(false))
+                {
                     self.update(dict, &self.unknown())?;
                 }
                 self.unknown()
@@ -255,13 +325,22 @@ impl Machine<'_> {
         })
     }
 
-    pub(super) fn list_method(&mut self, list: ListId, name: &str, arguments: &Arguments) -> Outcome {
+    pub(super) fn list_method(
+        &mut self,
+        list: ListId,
+        name: &str,
+        arguments: &Arguments,
+    ) -> Outcome {
         match (name, arguments.positional.as_slice()) {
-            ("append" | "add", [value]) | ("insert", [_, value]) => self.push(list, self.item(value.clone())),
+            ("append" | "add", [value]) | ("insert", [_, value]) => {
+                self.push(list, self.item(value.clone()))
+            }
             ("extend" | "update", [more]) => self.extend(list, more)?,
             ("copy", []) => return self.slice(&Value::List(list), [None, None]),
             ("remove" | "discard", [value]) if self.is_certain() && !value.is_opaque() => {
-                self.heap.lists[list].items.retain(|item| item.value != *value);
+                self.heap.lists[list]
+                    .items
+                    .retain(|item| item.value != *value);
             }
             ("pop", []) if self.is_certain() && self.heap.lists[list].is_exact() => {
                 let last = self.heap.lists[list].items.pop();
@@ -282,5 +361,9 @@ impl Machine<'_> {
 /// A Python index as a position, unless it lies before the start.
 fn position(index: i64, length: usize) -> Option<usize> {
     let distance = usize::try_from(index.unsigned_abs()).ok()?;
-    if index < 0 { length.checked_sub(distance) } else { Some(distance) }
+    if index < 0 {
+        length.checked_sub(distance)
+    } else {
+        Some(distance)
+    }
 }

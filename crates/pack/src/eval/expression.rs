@@ -38,9 +38,13 @@ impl<'a> Machine<'a> {
             Expr::StringLiteral(literal) => Value::text(literal.value.to_str()),
             Expr::BooleanLiteral(literal) => Value::Bool(literal.value),
             Expr::NoneLiteral(_) => Value::None,
-            Expr::NumberLiteral(literal) => {
-                self.or_unknown(literal.value.as_int().and_then(ast::Int::as_i64).map(Value::Int))
-            }
+            Expr::NumberLiteral(literal) => self.or_unknown(
+                literal
+                    .value
+                    .as_int()
+                    .and_then(ast::Int::as_i64)
+                    .map(Value::Int),
+            ),
             Expr::Name(name) => self.look_up(&name.id)?,
             Expr::Attribute(attribute) => {
                 let owner = self.evaluate(&attribute.value)?;
@@ -52,15 +56,20 @@ impl<'a> Machine<'a> {
             Expr::Tuple(tuple) => self.display(Shape::Tuple, &tuple.elts)?,
             Expr::Set(set) => self.display(Shape::Set, &set.elts)?,
             Expr::Dict(dict) => self.dict_display(dict)?,
-            Expr::ListComp(ast::ExprListComp { elt, generators, .. })
-            | Expr::Generator(ast::ExprGenerator { elt, generators, .. }) => {
-                self.list_comprehension(Shape::List, elt, generators)?
-            }
+            Expr::ListComp(ast::ExprListComp {
+                elt, generators, ..
+            })
+            | Expr::Generator(ast::ExprGenerator {
+                elt, generators, ..
+            }) => self.list_comprehension(Shape::List, elt, generators)?,
             Expr::SetComp(set) => self.list_comprehension(Shape::Set, &set.elt, &set.generators)?,
             Expr::DictComp(dict) => self.dict_comprehension(dict)?,
             Expr::FString(string) => self.f_string(string)?,
             Expr::BinOp(operation) => {
-                let (left, right) = (self.evaluate(&operation.left)?, self.evaluate(&operation.right)?);
+                let (left, right) = (
+                    self.evaluate(&operation.left)?,
+                    self.evaluate(&operation.right)?,
+                );
                 self.binary(&left, operation.op, &right)?
             }
             Expr::UnaryOp(operation) => self.unary(operation)?,
@@ -74,7 +83,9 @@ impl<'a> Machine<'a> {
                 value
             }
             Expr::Await(awaited) => self.evaluate(&awaited.value)?,
-            Expr::Yield(ast::ExprYield { value: Some(value), .. }) => self.produce(value, false)?,
+            Expr::Yield(ast::ExprYield {
+                value: Some(value), ..
+            }) => self.produce(value, false)?,
             Expr::YieldFrom(delegated) => self.produce(&delegated.value, true)?,
             _ => self.unknown(),
         })
@@ -104,7 +115,10 @@ impl<'a> Machine<'a> {
     }
 
     fn display(&mut self, shape: Shape, elements: &'a [Expr]) -> Outcome {
-        let mut list = List { shape, ..List::default() };
+        let mut list = List {
+            shape,
+            ..List::default()
+        };
         for element in elements {
             if let Expr::Starred(starred) = element {
                 let value = self.evaluate(&starred.value)?;
@@ -113,7 +127,11 @@ impl<'a> Machine<'a> {
                 list.open = list.open.or(members.open);
             } else {
                 let value = self.evaluate(element)?;
-                list.items.push(Item { value, doubt: None, site: self.site(element) });
+                list.items.push(Item {
+                    value,
+                    doubt: None,
+                    site: self.site(element),
+                });
             }
         }
         Ok(self.reshape(list, shape))
@@ -121,7 +139,9 @@ impl<'a> Machine<'a> {
 
     fn dict_display(&mut self, display: &'a ast::ExprDict) -> Outcome {
         let dict = self.heap.dict();
-        self.heap.dicts[dict].entries.reserve_exact(display.items.len());
+        self.heap.dicts[dict]
+            .entries
+            .reserve_exact(display.items.len());
         for item in &display.items {
             self.dict_item(dict, item.key.as_ref(), &item.value)?;
         }
@@ -135,7 +155,15 @@ impl<'a> Machine<'a> {
         };
         let site = self.site(key);
         let (key, value) = (self.evaluate(key)?, self.evaluate(value)?);
-        self.insert(dict, key, Item { value, doubt: None, site });
+        self.insert(
+            dict,
+            key,
+            Item {
+                value,
+                doubt: None,
+                site,
+            },
+        );
         Ok(())
     }
 
@@ -144,7 +172,12 @@ impl<'a> Machine<'a> {
         self.heap.lists.len() - 1
     }
 
-    fn list_comprehension(&mut self, shape: Shape, element: &'a Expr, clauses: &'a [ast::Comprehension]) -> Outcome {
+    fn list_comprehension(
+        &mut self,
+        shape: Shape,
+        element: &'a Expr,
+        clauses: &'a [ast::Comprehension],
+    ) -> Outcome {
         let list = self.new_list();
         self.comprehension(clauses, &mut |machine| {
             let value = machine.evaluate(element)?;
@@ -163,17 +196,30 @@ impl<'a> Machine<'a> {
         Ok(Value::Dict(dict))
     }
 
-    fn comprehension(&mut self, clauses: &'a [ast::Comprehension], emit: &mut dyn FnMut(&mut Self) -> Outcome<()>) -> Outcome<()> {
+    fn comprehension(
+        &mut self,
+        clauses: &'a [ast::Comprehension],
+        emit: &mut dyn FnMut(&mut Self) -> Outcome<()>,
+    ) -> Outcome<()> {
         let outer = self.frame.scope;
         let names = self.heap.dict();
-        self.heap.scopes.push(Scope { names, parent: Some(outer), is_class: false, ..self.heap.scopes[outer] });
+        self.heap.scopes.push(Scope {
+            names,
+            parent: Some(outer),
+            is_class: false,
+            ..self.heap.scopes[outer]
+        });
         self.frame.scope = self.heap.scopes.len() - 1;
         let end = self.clauses(clauses, emit);
         self.frame.scope = outer;
         end.map(drop)
     }
 
-    fn clauses(&mut self, clauses: &'a [ast::Comprehension], emit: &mut dyn FnMut(&mut Self) -> Outcome<()>) -> Outcome<Flow> {
+    fn clauses(
+        &mut self,
+        clauses: &'a [ast::Comprehension],
+        emit: &mut dyn FnMut(&mut Self) -> Outcome<()>,
+    ) -> Outcome<Flow> {
         let Some((clause, rest)) = clauses.split_first() else {
             return emit(self).map(|()| Flow::Next);
         };
@@ -210,7 +256,11 @@ impl<'a> Machine<'a> {
             Some(false) => self.evaluate(&choice.orelse),
             None => {
                 let way = |way| move |machine: &mut Self| machine.evaluate(way).map(Flow::Return);
-                match self.fork(self.condition(&choice.test), way(&*choice.body), way(&*choice.orelse))? {
+                match self.fork(
+                    self.condition(&choice.test),
+                    way(&*choice.body),
+                    way(&*choice.orelse),
+                )? {
                     Flow::Return(value) => Ok(value),
                     _ => Ok(self.unknown()),
                 }
@@ -229,7 +279,11 @@ impl<'a> Machine<'a> {
                 _ => {}
             }
         }
-        Ok(if known || value == Value::Bool(decisive) { value } else { self.unknown() })
+        Ok(if known || value == Value::Bool(decisive) {
+            value
+        } else {
+            self.unknown()
+        })
     }
 
     fn unary(&mut self, operation: &'a ast::ExprUnaryOp) -> Outcome {
@@ -266,7 +320,11 @@ impl<'a> Machine<'a> {
         };
         let mut bounds = [None, None];
         for (bound, expression) in bounds.iter_mut().zip([&slice.lower, &slice.upper]) {
-            match expression.as_deref().map(|bound| self.evaluate(bound)).transpose()? {
+            match expression
+                .as_deref()
+                .map(|bound| self.evaluate(bound))
+                .transpose()?
+            {
                 Some(Value::Int(number)) => *bound = Some(number),
                 None | Some(Value::None) => {}
                 Some(_) => return Ok(self.unknown()),
@@ -295,14 +353,18 @@ impl<'a> Machine<'a> {
 
     fn f_string_element(&mut self, element: &'a ast::InterpolatedStringElement) -> Outcome {
         let field = match element {
-            ast::InterpolatedStringElement::Literal(literal) => return Ok(Value::text(&literal.value)),
+            ast::InterpolatedStringElement::Literal(literal) => {
+                return Ok(Value::text(&literal.value));
+            }
             ast::InterpolatedStringElement::Interpolation(field) => field,
         };
         let value = self.evaluate(&field.expression)?;
         if field.debug_text.is_some() || field.conversion.is_repr() || field.conversion.is_ascii() {
             return Ok(self.unknown());
         }
-        let Some(specification) = &field.format_spec else { return Ok(value) };
+        let Some(specification) = &field.format_spec else {
+            return Ok(value);
+        };
         let specification = match &specification.elements[..] {
             [ast::InterpolatedStringElement::Literal(literal)] => &*literal.value,
             _ => return Ok(self.unknown()),

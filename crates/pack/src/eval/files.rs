@@ -15,7 +15,11 @@ const MAX_DATA: usize = 256 << 10;
 
 pub(super) fn path(text: &str) -> Value {
     let normal = normalize(text);
-    Value::Path(if normal.is_empty() { ".".into() } else { normal.into() })
+    Value::Path(if normal.is_empty() {
+        ".".into()
+    } else {
+        normal.into()
+    })
 }
 
 /// `os.path.join`.
@@ -34,7 +38,11 @@ pub(super) fn joined(parts: &[Value]) -> Option<String> {
 }
 
 fn absolute(path: &str) -> String {
-    normalize(&if path.starts_with('/') { path.to_owned() } else { format!("{COMFYUI}/{path}") })
+    normalize(&if path.starts_with('/') {
+        path.to_owned()
+    } else {
+        format!("{COMFYUI}/{path}")
+    })
 }
 
 fn split_extension(path: &str) -> (&str, &str) {
@@ -67,7 +75,8 @@ impl<'a> Machine<'a> {
 
     pub(super) fn touch(&mut self, path: &str) {
         if path.starts_with(&*self.root) {
-            self.touched.extend(self.inside(path).filter(|inside| !inside.is_empty()));
+            self.touched
+                .extend(self.inside(path).filter(|inside| !inside.is_empty()));
         }
     }
 
@@ -77,13 +86,17 @@ impl<'a> Machine<'a> {
             return Some(true);
         }
         self.trace.assumed = true;
-        let mut places = std::iter::successors(Some(&*inside), |path| (!path.is_empty()).then(|| tree::parent(path)));
+        let mut places = std::iter::successors(Some(&*inside), |path| {
+            (!path.is_empty()).then(|| tree::parent(path))
+        });
         let created = places.any(|place| self.touched.contains(place));
         (self.world == World::Fresh && !created).then_some(false)
     }
 
     fn is_kind(&mut self, path: &Value, folder: bool) -> Value {
-        let is_folder = path.as_path().is_some_and(|path| self.entries_at(path).is_some());
+        let is_folder = path
+            .as_path()
+            .is_some_and(|path| self.entries_at(path).is_some());
         let exists = self.exists(path);
         self.answer(exists.map(|exists| exists && is_folder == folder))
     }
@@ -91,7 +104,10 @@ impl<'a> Machine<'a> {
     pub(super) fn read(&self, path: &Value) -> Option<Value> {
         let file = self.file_at(path.as_path()?)?;
         let bytes = read_bytes(&self.pack.tree.root.join(self.pack.tree.path(file))).ok()?;
-        String::from_utf8(bytes).ok().filter(|text| text.len() <= MAX_DATA).map(Value::text)
+        String::from_utf8(bytes)
+            .ok()
+            .filter(|text| text.len() <= MAX_DATA)
+            .map(Value::text)
     }
 
     pub(super) fn open(&mut self, arguments: &Arguments) -> Outcome {
@@ -115,7 +131,11 @@ impl<'a> Machine<'a> {
     }
 
     pub(super) fn os_path(&mut self, function: &str, arguments: &Arguments) -> Value {
-        let Some((value, path)) = arguments.positional.first().and_then(|value| Some((value, value.as_path()?))) else {
+        let Some((value, path)) = arguments
+            .positional
+            .first()
+            .and_then(|value| Some((value, value.as_path()?)))
+        else {
             return self.unknown();
         };
         match function {
@@ -125,13 +145,24 @@ impl<'a> Machine<'a> {
             "abspath" | "realpath" => Value::text(absolute(path)),
             "normpath" => Value::text(normalize(path)),
             "isabs" => Value::Bool(path.starts_with('/')),
-            "split" => self.sequence(Shape::Tuple, [directory(path), file_name(path)].map(Value::text)),
-            "splitext" => self.sequence(Shape::Tuple, <[&str; 2]>::from(split_extension(path)).map(Value::text)),
+            "split" => self.sequence(
+                Shape::Tuple,
+                [directory(path), file_name(path)].map(Value::text),
+            ),
+            "splitext" => self.sequence(
+                Shape::Tuple,
+                <[&str; 2]>::from(split_extension(path)).map(Value::text),
+            ),
             "relpath" => {
-                let start = arguments.get(1, "start").map_or(Some(COMFYUI), Value::as_path).map(absolute);
+                let start = arguments
+                    .get(1, "start")
+                    .map_or(Some(COMFYUI), Value::as_path)
+                    .map(absolute);
                 let path = absolute(path);
                 let rest = start.and_then(|start| below(&path, &start));
-                self.or_unknown(rest.map(|rest| Value::text(if rest.is_empty() { "." } else { rest })))
+                self.or_unknown(
+                    rest.map(|rest| Value::text(if rest.is_empty() { "." } else { rest })),
+                )
             }
             "exists" | "lexists" => {
                 let exists = self.exists(value);
@@ -144,24 +175,50 @@ impl<'a> Machine<'a> {
 
     /// Functions of `os`, `glob`, `pkgutil` and `pathlib`.
     pub(super) fn file_function(&mut self, function: &str, arguments: &Arguments) -> Outcome {
-        let first = arguments.positional.first().or_else(|| arguments.keyword("path"));
+        let first = arguments
+            .positional
+            .first()
+            .or_else(|| arguments.keyword("path"));
         let found = match (function, first.and_then(Value::as_path)) {
-            ("Path" | "PurePath" | "PosixPath", _) => return Ok(self.or_unknown(joined(&arguments.positional).map(|text| path(&text)))),
+            ("Path" | "PurePath" | "PosixPath", _) => {
+                return Ok(self.or_unknown(joined(&arguments.positional).map(|text| path(&text))));
+            }
             ("fspath", Some(path)) => return Ok(Value::text(path)),
             ("getcwd", _) => return Ok(Value::text(COMFYUI)),
-            ("listdir", Some(folder)) => self.entries_at(folder).map(|names| names.iter().map(Value::text).collect()),
-            ("scandir", Some(folder)) => self.entries_at(folder).map(|names| names.iter().map(|name| self.directory_entry(folder, name)).collect()),
+            ("listdir", Some(folder)) => self
+                .entries_at(folder)
+                .map(|names| names.iter().map(Value::text).collect()),
+            ("scandir", Some(folder)) => self.entries_at(folder).map(|names| {
+                names
+                    .iter()
+                    .map(|name| self.directory_entry(folder, name))
+                    .collect()
+            }),
             ("walk", Some(folder)) => self.walk(folder),
             ("glob" | "iglob", Some(pattern)) => {
                 let root = arguments.keyword("root_dir").and_then(Value::as_path);
                 let recursive = arguments.keyword("recursive") == Some(&Value::Bool(true));
-                let pattern = if recursive { pattern.to_owned() } else { pattern.replace("**", "*") };
-                let paths = self.glob(&root.map_or(pattern.clone(), |root| format!("{root}/{pattern}")))?;
-                let shown = |path: &String| Value::text(root.and_then(|root| below(path, &absolute(root))).unwrap_or(path));
+                let pattern = if recursive {
+                    pattern.to_owned()
+                } else {
+                    pattern.replace("**", "*")
+                };
+                let paths =
+                    self.glob(&root.map_or(pattern.clone(), |root| format!("{root}/{pattern}")))?;
+                let shown = |path: &String| {
+                    Value::text(
+                        root.and_then(|root| below(path, &absolute(root)))
+                            .unwrap_or(path),
+                    )
+                };
                 paths.map(|paths| paths.iter().map(shown).collect())
             }
             ("iter_modules" | "walk_packages", _) => match first {
-                Some(folders) => self.list_modules(folders, arguments.get(1, "prefix"), function == "walk_packages")?,
+                Some(folders) => self.list_modules(
+                    folders,
+                    arguments.get(1, "prefix"),
+                    function == "walk_packages",
+                )?,
                 None => None,
             },
             _ => return self.escape(arguments),
@@ -189,7 +246,8 @@ impl<'a> Machine<'a> {
                 .iter()
                 .partition(|name| self.entries_at(&format!("{folder}/{name}")).is_some());
             queue.extend(folders.iter().map(|name| format!("{folder}/{name}")));
-            let [folders, files] = [folders, files].map(|names| self.sequence(Shape::List, names.into_iter().map(Value::text)));
+            let [folders, files] = [folders, files]
+                .map(|names| self.sequence(Shape::List, names.into_iter().map(Value::text)));
             rows.push(self.sequence(Shape::Tuple, [Value::text(folder), folders, files]));
         }
         Some(rows)
@@ -197,7 +255,9 @@ impl<'a> Machine<'a> {
 
     /// The absolute paths that match a pattern inside the pack.
     fn glob(&mut self, pattern: &str) -> Outcome<Option<Vec<String>>> {
-        let Some(pattern) = self.inside(pattern) else { return Ok(None) };
+        let Some(pattern) = self.inside(pattern) else {
+            return Ok(None);
+        };
         let Ok(matcher) = GlobBuilder::new(&pattern).literal_separator(true).build() else {
             return Ok(None);
         };
@@ -211,7 +271,9 @@ impl<'a> Machine<'a> {
                 if !name.starts_with('.') && matcher.is_match(&path) {
                     found.push(format!("{}/{path}", self.root));
                 }
-                if pattern.contains("**") || path.matches('/').count() < pattern.matches('/').count() {
+                if pattern.contains("**")
+                    || path.matches('/').count() < pattern.matches('/').count()
+                {
                     queue.push(path);
                 }
             }
@@ -220,22 +282,49 @@ impl<'a> Machine<'a> {
     }
 
     /// `pkgutil.iter_modules`, or with `deep`, `walk_packages`.
-    fn list_modules(&mut self, folders: &Value, prefix: Option<&Value>, deep: bool) -> Outcome<Option<Vec<Value>>> {
+    fn list_modules(
+        &mut self,
+        folders: &Value,
+        prefix: Option<&Value>,
+        deep: bool,
+    ) -> Outcome<Option<Vec<Value>>> {
         let prefix = prefix.map_or(Some(""), Value::as_str);
-        let folders = self.exact_members(folders)?.zip(prefix).and_then(|(folders, prefix)| {
-            folders.iter().map(|folder| Some((folder.as_path()?.to_owned(), prefix.to_owned()))).collect::<Option<Vec<_>>>()
-        });
-        let (Some(mut queue), mut rows) = (folders, Vec::new()) else { return Ok(None) };
+        let folders = self
+            .exact_members(folders)?
+            .zip(prefix)
+            .and_then(|(folders, prefix)| {
+                folders
+                    .iter()
+                    .map(|folder| Some((folder.as_path()?.to_owned(), prefix.to_owned())))
+                    .collect::<Option<Vec<_>>>()
+            });
+        let (Some(mut queue), mut rows) = (folders, Vec::new()) else {
+            return Ok(None);
+        };
         while let Some((folder, prefix)) = queue.pop() {
-            let Some(entries) = self.entries_at(&folder) else { return Ok(None) };
+            let Some(entries) = self.entries_at(&folder) else {
+                return Ok(None);
+            };
             for entry in entries {
-                let is_package = self.file_at(&format!("{folder}/{entry}/__init__.py")).is_some();
-                let name = if is_package { Some(entry.as_str()) } else { entry.strip_suffix(".py") };
-                let Some(name) = name.filter(|name| *name != "__init__") else { continue };
+                let is_package = self
+                    .file_at(&format!("{folder}/{entry}/__init__.py"))
+                    .is_some();
+                let name = if is_package {
+                    Some(entry.as_str())
+                } else {
+                    entry.strip_suffix(".py")
+                };
+                let Some(name) = name.filter(|name| *name != "__init__") else {
+                    continue;
+                };
                 if is_package && deep {
                     queue.push((format!("{folder}/{entry}"), format!("{prefix}{name}.")));
                 }
-                let row = [self.unknown(), Value::text(format!("{prefix}{name}")), Value::Bool(is_package)];
+                let row = [
+                    self.unknown(),
+                    Value::text(format!("{prefix}{name}")),
+                    Value::Bool(is_package),
+                ];
                 rows.push(self.sequence(Shape::Tuple, row));
             }
         }
@@ -250,11 +339,15 @@ impl<'a> Machine<'a> {
             "suffix" => Value::text(split_extension(text).1),
             "parts" => {
                 let root = text.starts_with('/').then_some("/");
-                let parts = root.into_iter().chain(text.split('/').filter(|part| !matches!(*part, "" | ".")));
+                let parts = root
+                    .into_iter()
+                    .chain(text.split('/').filter(|part| !matches!(*part, "" | ".")));
                 self.sequence(Shape::Tuple, parts.map(Value::text))
             }
             "parents" => {
-                let parents = std::iter::successors(Some(text), |text| (!matches!(*text, "" | "/")).then(|| directory(text)));
+                let parents = std::iter::successors(Some(text), |text| {
+                    (!matches!(*text, "" | "/")).then(|| directory(text))
+                });
                 self.sequence(Shape::Tuple, parents.skip(1).map(path))
             }
             _ => return None,
@@ -266,8 +359,12 @@ impl<'a> Machine<'a> {
         let value = match (name, arguments.positional.first().and_then(Value::as_path)) {
             ("resolve" | "absolute", _) => Some(path(&absolute(text))),
             ("as_posix", _) => Some(Value::text(text)),
-            ("joinpath", _) => joined(&arguments.clone().after(this).positional).map(|text| path(&text)),
-            ("with_suffix", Some(suffix)) => Some(path(&format!("{}{suffix}", split_extension(text).0))),
+            ("joinpath", _) => {
+                joined(&arguments.clone().after(this).positional).map(|text| path(&text))
+            }
+            ("with_suffix", Some(suffix)) => {
+                Some(path(&format!("{}{suffix}", split_extension(text).0)))
+            }
             ("with_name", Some(name)) => Some(path(&tree::join(directory(text), name))),
             ("relative_to", Some(start)) => below(text, &normalize(start)).map(path),
             ("exists", _) => self.exists(&this).map(Value::Bool),

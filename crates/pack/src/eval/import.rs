@@ -23,16 +23,33 @@ impl<'a> Machine<'a> {
     /// The folders of the pack that were put on `sys.path`.
     pub fn import_roots(&self) -> Vec<String> {
         let entries = self.heap.lists[self.sys_path].items.iter();
-        entries.filter_map(|entry| self.inside(entry.value.as_path()?)).collect()
+        entries
+            .filter_map(|entry| self.inside(entry.value.as_path()?))
+            .collect()
     }
 
-    fn new_module(&mut self, name: &str, file: Option<FileId>, folder: &str, is_package: bool) -> ObjectId {
+    fn new_module(
+        &mut self,
+        name: &str,
+        file: Option<FileId>,
+        folder: &str,
+        is_package: bool,
+    ) -> ObjectId {
         let location = file.map(|file| format!("{}/{}", self.root, self.pack.tree.path(file)));
         let key: Rc<str> = location.as_deref().unwrap_or(folder).into();
         let object = self.modules.get(&key).copied().unwrap_or_else(|| {
             let names = self.heap.dict();
-            let module = Module { name: name.into(), file, folder: folder.into(), is_package };
-            let package = if is_package { name } else { name.rsplit_once('.').map_or("", |(package, _)| package) };
+            let module = Module {
+                name: name.into(),
+                file,
+                folder: folder.into(),
+                is_package,
+            };
+            let package = if is_package {
+                name
+            } else {
+                name.rsplit_once('.').map_or("", |(package, _)| package)
+            };
             self.set_name(names, "__name__", Value::text(name));
             self.set_name(names, "__package__", Value::text(package));
             self.set_name(names, "__file__", location.map_or(Value::None, Value::text));
@@ -40,7 +57,8 @@ impl<'a> Machine<'a> {
                 let path = self.sequence(Shape::List, [Value::text(folder)]);
                 self.set_name(names, "__path__", path);
             }
-            self.heap.object(Kind::Module(Rc::new(module)), names, self.here)
+            self.heap
+                .object(Kind::Module(Rc::new(module)), names, self.here)
         });
         self.modules.insert(key, object);
         self.set_name(self.sys_modules, name, Value::Object(object));
@@ -56,7 +74,9 @@ impl<'a> Machine<'a> {
 
     /// Runs a module's statements, once.
     pub(super) fn execute(&mut self, module: ObjectId) -> Outcome<()> {
-        let Some(file) = self.module(module).and_then(|module| module.file) else { return Ok(()) };
+        let Some(file) = self.module(module).and_then(|module| module.file) else {
+            return Ok(());
+        };
         if !self.started.insert(module) {
             return Ok(());
         }
@@ -64,16 +84,35 @@ impl<'a> Machine<'a> {
         let parsed = self.pack.python(file);
         let names = self.heap.objects[module].names;
         if let Some(problem) = parsed.damage() {
-            let doubt = Doubt { site: Site { file, offset: problem.offset }, why: "this file cannot be parsed" };
+            let doubt = Doubt {
+                site: Site {
+                    file,
+                    offset: problem.offset,
+                },
+                why: "this file cannot be parsed",
+            };
             self.heap.dicts[names].open = Some(doubt);
             self.trace.gaps.push(doubt);
         }
-        self.heap.scopes.push(Scope { names, parent: None, module, file, is_class: false });
+        self.heap.scopes.push(Scope {
+            names,
+            parent: None,
+            module,
+            file,
+            is_class: false,
+        });
         let frame = Frame::new(self.heap.scopes.len() - 1);
-        let importer = (std::mem::replace(&mut self.frame, frame), self.here, self.fuel);
+        let importer = (
+            std::mem::replace(&mut self.frame, frame),
+            self.here,
+            self.fuel,
+        );
         self.here = Site { file, offset: 0 };
         self.depth += 4;
-        let end = parsed.body.iter().try_for_each(|statement| self.top_level(statement));
+        let end = parsed
+            .body
+            .iter()
+            .try_for_each(|statement| self.top_level(statement));
         self.depth -= 4;
         (self.frame, self.here, self.fuel) = importer;
         if end.is_err() {
@@ -89,7 +128,9 @@ impl<'a> Machine<'a> {
         self.settle(outer, |_| true);
         let why = match end {
             Ok(_) => return Ok(()),
-            Err(raise @ (Raise::Import | Raise::Explicit)) if self.handlers > 0 => return Err(raise),
+            Err(raise @ (Raise::Import | Raise::Explicit)) if self.handlers > 0 => {
+                return Err(raise);
+            }
             Err(Raise::Exhausted) => "this takes too many steps to follow",
             Err(_) => "this seems to raise an exception",
         };
@@ -107,7 +148,9 @@ impl<'a> Machine<'a> {
         } else if self.entries_at(&base).is_some() || tree::parent(&self.root) == base {
             self.new_module(name, None, &base, true)
         } else {
-            let compiled = self.entries_at(folder).is_none_or(|entries| python::is_compiled(entries, leaf));
+            let compiled = self
+                .entries_at(folder)
+                .is_none_or(|entries| python::is_compiled(entries, leaf));
             return Ok(compiled.then(|| self.unknown()));
         };
         self.execute(module)?;
@@ -120,7 +163,9 @@ impl<'a> Machine<'a> {
             Value::Object(object) => self.module(*object).filter(|module| module.is_package),
             _ => return Ok(Some(parent.clone())),
         };
-        let Some(package) = package else { return Ok(None) };
+        let Some(package) = package else {
+            return Ok(None);
+        };
         let name = format!("{}.{leaf}", package.name);
         if let Some(known @ Value::Object(module)) = self.heap.dicts[self.sys_modules].get(&name)
             && self.started.contains(module)
@@ -157,7 +202,9 @@ impl<'a> Machine<'a> {
         }
         if !python::stdlib::is_module(name) && !comfyui::is_module(name) {
             for entry in self.heap.lists[self.sys_path].items.clone() {
-                let Some(folder) = entry.value.as_path() else { continue };
+                let Some(folder) = entry.value.as_path() else {
+                    continue;
+                };
                 if let Some(module @ Value::Object(_)) = self.load_in(folder, name, name)? {
                     return Ok(module);
                 }
@@ -184,21 +231,34 @@ impl<'a> Machine<'a> {
     }
 
     fn relative_to(&mut self, module: ObjectId, level: usize, name: Option<&str>) -> Outcome {
-        let Some(module) = self.module(module) else { return Ok(self.unknown()) };
+        let Some(module) = self.module(module) else {
+            return Ok(self.unknown());
+        };
         let folder = normalize(&format!("{}{}", module.folder, "/..".repeat(level - 1)));
         if self.inside(&folder).is_none() {
             return self.missing();
         }
         let dropped = level - usize::from(module.is_package);
-        let package = module.name.rsplitn(dropped + 1, '.').last().unwrap_or_default();
+        let package = module
+            .name
+            .rsplitn(dropped + 1, '.')
+            .last()
+            .unwrap_or_default();
         let initializer = self.file_at(&format!("{folder}/__init__.py"));
-        let known = self.modules.get(&*if initializer.is_some() { format!("{folder}/__init__.py") } else { folder.clone() });
+        let known = self.modules.get(&*if initializer.is_some() {
+            format!("{folder}/__init__.py")
+        } else {
+            folder.clone()
+        });
         let package = match known {
             Some(package) => *package,
             None => self.new_module(package, initializer, &folder, true),
         };
         self.execute(package)?;
-        self.descend(Value::Object(package), name.into_iter().flat_map(|name| name.split('.')))
+        self.descend(
+            Value::Object(package),
+            name.into_iter().flat_map(|name| name.split('.')),
+        )
     }
 
     fn note_import(&mut self) {
@@ -235,7 +295,10 @@ impl<'a> Machine<'a> {
                 self.import_all(&module)?;
                 continue;
             }
-            let own = self.heap.kind(&module).and_then(|(object, _)| self.heap.names(object).get(&alias.name));
+            let own = self
+                .heap
+                .kind(&module)
+                .and_then(|(object, _)| self.heap.names(object).get(&alias.name));
             let mut value = own.cloned();
             if value.is_none() {
                 value = self.submodule(&module, &alias.name)?;
@@ -267,7 +330,12 @@ impl<'a> Machine<'a> {
         };
         let names = self.heap.names(source).clone();
         self.spend(names.entries.len() / 8)?;
-        if let Some(listed) = names.get("__all__").map(|all| self.exact_members(all)).transpose()?.flatten() {
+        if let Some(listed) = names
+            .get("__all__")
+            .map(|all| self.exact_members(all))
+            .transpose()?
+            .flatten()
+        {
             for name in listed.iter().filter_map(Value::as_str) {
                 let value = match names.get(name) {
                     Some(value) => Some(value.clone()),
@@ -277,7 +345,11 @@ impl<'a> Machine<'a> {
             }
             return Ok(());
         }
-        for (name, entry) in names.entries.into_iter().filter(|(name, _)| !name.starts_with('_')) {
+        for (name, entry) in names
+            .entries
+            .into_iter()
+            .filter(|(name, _)| !name.starts_with('_'))
+        {
             self.write(scope.names, name, Some(entry));
         }
         let own = &mut self.heap.dicts[scope.names];
@@ -290,27 +362,47 @@ impl<'a> Machine<'a> {
 
     /// `importlib.import_module`.
     pub(super) fn import_module(&mut self, name: &Value, package: Option<&Value>) -> Outcome {
-        let Some(name) = name.as_str() else { return Ok(Value::Unknown(self.doubt_about(name).site)) };
+        let Some(name) = name.as_str() else {
+            return Ok(Value::Unknown(self.doubt_about(name).site));
+        };
         let rest = name.trim_start_matches('.');
         if rest.len() == name.len() {
             return self.absolute(name);
         }
-        match package.and_then(Value::as_str).map(|package| self.absolute(package)).transpose()? {
-            Some(Value::Object(package)) => self.relative_to(package, name.len() - rest.len(), Some(rest).filter(|rest| !rest.is_empty())),
+        match package
+            .and_then(Value::as_str)
+            .map(|package| self.absolute(package))
+            .transpose()?
+        {
+            Some(Value::Object(package)) => self.relative_to(
+                package,
+                name.len() - rest.len(),
+                Some(rest).filter(|rest| !rest.is_empty()),
+            ),
             _ => Ok(self.unknown()),
         }
     }
 
     pub(super) fn load_from_spec(&mut self, spec: &Value, run: bool) -> Outcome {
-        let Some((_, Kind::Record(_, fields))) = self.heap.kind(spec) else { return Ok(self.unknown()) };
-        let [name, location] = &*fields.clone() else { return Ok(self.unknown()) };
+        let Some((_, Kind::Record(_, fields))) = self.heap.kind(spec) else {
+            return Ok(self.unknown());
+        };
+        let [name, location] = &*fields.clone() else {
+            return Ok(self.unknown());
+        };
         let file = location.as_path().and_then(|path| self.file_at(path));
-        let Some(file) = file.filter(|file| tree::extension(self.pack.tree.path(*file)) == "py") else {
+        let Some(file) = file.filter(|file| tree::extension(self.pack.tree.path(*file)) == "py")
+        else {
             return Ok(self.unknown());
         };
         let path = format!("{}/{}", self.root, self.pack.tree.path(file));
         let is_package = tree::file_name(&path) == "__init__.py";
-        let module = self.new_module(name.as_str().unwrap_or(&path), Some(file), tree::parent(&path), is_package);
+        let module = self.new_module(
+            name.as_str().unwrap_or(&path),
+            Some(file),
+            tree::parent(&path),
+            is_package,
+        );
         if run {
             self.execute(module)?;
         }
@@ -319,8 +411,19 @@ impl<'a> Machine<'a> {
 
     /// The names of the packages directly inside one.
     pub(super) fn packages_in(&self, package: ObjectId) -> Vec<&'a str> {
-        let Some(package) = self.module(package) else { return Vec::new() };
-        let entries = self.entries_at(&package.folder).unwrap_or_default().iter().map(String::as_str);
-        entries.filter(|name| self.file_at(&format!("{}/{name}/__init__.py", package.folder)).is_some()).collect()
+        let Some(package) = self.module(package) else {
+            return Vec::new();
+        };
+        let entries = self
+            .entries_at(&package.folder)
+            .unwrap_or_default()
+            .iter()
+            .map(String::as_str);
+        entries
+            .filter(|name| {
+                self.file_at(&format!("{}/{name}/__init__.py", package.folder))
+                    .is_some()
+            })
+            .collect()
     }
 }

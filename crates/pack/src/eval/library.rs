@@ -44,7 +44,9 @@ impl Machine<'_> {
         let first = arguments.positional.first();
         match (module, function, first) {
             ("os.path", ..) => Ok(self.os_path(function, arguments)),
-            ("pathlib", "Path" | "PurePath" | "PosixPath", _) | ("os" | "glob" | "pkgutil", ..) if function != "getenv" => {
+            ("pathlib", "Path" | "PurePath" | "PosixPath", _) | ("os" | "glob" | "pkgutil", ..)
+                if function != "getenv" =>
+            {
                 self.file_function(function, arguments)
             }
             ("os", "getenv", _) => {
@@ -55,15 +57,20 @@ impl Machine<'_> {
                 let name = self.or_unknown(arguments.get(0, "name").cloned());
                 self.import_module(&name, arguments.get(1, "package"))
             }
-            ("importlib", "reload", Some(module)) | ("functools", "update_wrapper", Some(module)) => Ok(module.clone()),
-            ("importlib.util", "spec_from_file_location", _) | ("importlib.machinery", "SourceFileLoader", _) => {
-                let fields = [arguments.get(0, "name"), arguments.get(1, "location")].map(|field| self.or_unknown(field.cloned()));
+            ("importlib", "reload", Some(module))
+            | ("functools", "update_wrapper", Some(module)) => Ok(module.clone()),
+            ("importlib.util", "spec_from_file_location", _)
+            | ("importlib.machinery", "SourceFileLoader", _) => {
+                let fields = [arguments.get(0, "name"), arguments.get(1, "location")]
+                    .map(|field| self.or_unknown(field.cloned()));
                 let spec = self.record(function, &Arguments::of(fields.clone()));
                 self.set_attribute(&spec, "name", fields[0].clone());
                 Ok(spec)
             }
             ("importlib.util", "module_from_spec", Some(spec)) => self.load_from_spec(spec, false),
-            ("importlib.util", "find_spec", Some(Value::Str(module))) if self.pack.provides(module) => {
+            ("importlib.util", "find_spec", Some(Value::Str(module)))
+                if self.pack.provides(module) =>
+            {
                 Ok(self.record(function, &Arguments::default()))
             }
             ("inspect", _, Some(value)) => self.inspect(function, value, arguments),
@@ -75,22 +82,36 @@ impl Machine<'_> {
             ("collections", "OrderedDict", _) => self.builtin("dict", arguments),
             ("collections", "ChainMap", _) => {
                 let dict = self.heap.dict();
-                arguments.positional.iter().rev().try_for_each(|layer| self.update(dict, layer))?;
+                arguments
+                    .positional
+                    .iter()
+                    .rev()
+                    .try_for_each(|layer| self.update(dict, layer))?;
                 Ok(Value::Dict(dict))
             }
             ("itertools", "chain", _) => {
                 let list = self.new_list();
-                arguments.positional.iter().try_for_each(|part| self.extend(list, part))?;
+                arguments
+                    .positional
+                    .iter()
+                    .try_for_each(|part| self.extend(list, part))?;
                 Ok(Value::List(list))
             }
             ("typing", "cast", _) => Ok(self.or_unknown(arguments.positional.get(1).cloned())),
             ("configparser", "ConfigParser", _) => Ok(Value::Dict(self.heap.dict())),
             ("object" | "type", "__new__", _) => self.allocate(arguments),
             ("comfy_env", "register_nodes", _) => self.register_nodes(arguments),
-            ("folder_paths", "get_folder_paths", Some(Value::Str(kind))) if &**kind == "custom_nodes" => {
-                Ok(self.sequence(Shape::List, [Value::text(format!("{COMFYUI}/custom_nodes"))]))
+            ("folder_paths", "get_folder_paths", Some(Value::Str(kind)))
+                if &**kind == "custom_nodes" =>
+            {
+                Ok(self.sequence(
+                    Shape::List,
+                    [Value::text(format!("{COMFYUI}/custom_nodes"))],
+                ))
             }
-            _ if module.starts_with("comfy_api") || name == "types.SimpleNamespace" => Ok(self.record(name, arguments)),
+            _ if module.starts_with("comfy_api") || name == "types.SimpleNamespace" => {
+                Ok(self.record(name, arguments))
+            }
             ("logging" | "warnings" | "traceback", ..) => Ok(self.unknown()),
             _ => self.escape(arguments),
         }
@@ -100,14 +121,20 @@ impl Machine<'_> {
         let kind = match (function, value) {
             ("getmembers", Value::Object(object)) => {
                 let pairs = self.pairs(self.heap.objects[*object].names);
-                let Some(test) = arguments.get(1, "predicate") else { return Ok(pairs) };
+                let Some(test) = arguments.get(1, "predicate") else {
+                    return Ok(pairs);
+                };
                 let mut members = self.members(&pairs)?;
                 for mut member in std::mem::take(&mut members.items) {
                     let value = self.get_item(&member.value, &Value::Int(1))?;
                     let verdict = self.call(test, Arguments::of([value]))?;
                     let verdict = self.heap.truth(&verdict);
-                    member.doubt = member.doubt.or(verdict.is_none().then(|| self.doubt_about(&self.unknown())));
-                    members.items.extend((verdict != Some(false)).then_some(member));
+                    member.doubt = member
+                        .doubt
+                        .or(verdict.is_none().then(|| self.doubt_about(&self.unknown())));
+                    members
+                        .items
+                        .extend((verdict != Some(false)).then_some(member));
                 }
                 return Ok(self.heap.list(members));
             }
@@ -124,7 +151,10 @@ impl Machine<'_> {
             Value::Object(file) => self.object_method(*file, "read", &Arguments::default())?,
             _ => source.clone(),
         };
-        match text.as_str().and_then(|text| serde_json::from_str(text).ok()) {
+        match text
+            .as_str()
+            .and_then(|text| serde_json::from_str(text).ok())
+        {
             Some(json) => Ok(self.json_value(json)),
             None => Ok(self.unknown()),
         }
@@ -138,7 +168,10 @@ impl Machine<'_> {
             serde_json::Value::Number(number) => self.or_unknown(number.as_i64().map(Value::Int)),
             serde_json::Value::String(text) => Value::text(text),
             serde_json::Value::Array(values) => {
-                let values: Vec<_> = values.into_iter().map(|value| self.json_value(value)).collect();
+                let values: Vec<_> = values
+                    .into_iter()
+                    .map(|value| self.json_value(value))
+                    .collect();
                 self.sequence(Shape::List, values)
             }
             serde_json::Value::Object(members) => {
@@ -154,7 +187,10 @@ impl Machine<'_> {
 
     /// comfy-env takes the tables of `nodes/`, or if that has none, of each package directly in it.
     fn register_nodes(&mut self, arguments: &Arguments) -> Outcome {
-        let Some(name) = arguments.get(0, "nodes_package").map_or(Some("nodes"), Value::as_str) else {
+        let Some(name) = arguments
+            .get(0, "nodes_package")
+            .map_or(Some("nodes"), Value::as_str)
+        else {
             return Ok(self.unknown());
         };
         let tables = [self.heap.dict(), self.heap.dict()];
@@ -163,15 +199,26 @@ impl Machine<'_> {
         let package = self.relative(1, Some(name));
         let mut sources: Vec<Value> = package.iter().cloned().collect();
         if let Ok(Value::Object(package)) = package
-            && self.heap.names(package).get("NODE_CLASS_MAPPINGS").is_none_or(|table| self.heap.truth(table) == Some(false))
+            && self
+                .heap
+                .names(package)
+                .get("NODE_CLASS_MAPPINGS")
+                .is_none_or(|table| self.heap.truth(table) == Some(false))
         {
-            for child in self.packages_in(package).into_iter().filter(|child| !child.starts_with('_')) {
+            for child in self
+                .packages_in(package)
+                .into_iter()
+                .filter(|child| !child.starts_with('_'))
+            {
                 sources.extend(self.relative(1, Some(&format!("{name}.{child}"))));
             }
         }
         self.world = world;
         for source in sources {
-            for (table, name) in tables.into_iter().zip(["NODE_CLASS_MAPPINGS", "NODE_DISPLAY_NAME_MAPPINGS"]) {
+            for (table, name) in tables
+                .into_iter()
+                .zip(["NODE_CLASS_MAPPINGS", "NODE_DISPLAY_NAME_MAPPINGS"])
+            {
                 if let Some(more) = self.find_attribute(&source, name)? {
                     self.update(table, &more)?;
                 }

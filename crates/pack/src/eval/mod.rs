@@ -26,7 +26,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::branch::{Change, Pending};
 pub(crate) use self::call::Arguments;
-use self::value::{DictId, Doubt, Entry, Heap, Item, List, ListId, ObjectId, ScopeId, Shape, Value};
+use self::value::{
+    DictId, Doubt, Entry, Heap, Item, List, ListId, ObjectId, ScopeId, Shape, Value,
+};
 use crate::Pack;
 use crate::source::Site;
 use crate::tree::FileId;
@@ -137,15 +139,28 @@ pub(crate) struct Machine<'a> {
 
 impl<'a> Machine<'a> {
     pub fn new(pack: &'a Pack, world: World, entry: FileId) -> Self {
-        let here = Site { file: entry, offset: 0 };
+        let here = Site {
+            file: entry,
+            offset: 0,
+        };
         let mut heap = Heap::default();
         let [sys_modules, environment, core_nodes, web_folders] = [(); 4].map(|()| heap.dict());
-        let elsewhere = Some(Doubt { site: here, why: "it takes in ComfyUI's own table of nodes" });
+        let elsewhere = Some(Doubt {
+            site: here,
+            why: "it takes in ComfyUI's own table of nodes",
+        });
         heap.dicts[core_nodes].open = elsewhere;
         heap.dicts[sys_modules].open = elsewhere;
         heap.dicts[environment].open = elsewhere.filter(|_| world == World::Any);
-        let items = vec![Item { value: Value::text(COMFYUI), doubt: None, site: here }];
-        heap.list(List { items, ..List::default() });
+        let items = vec![Item {
+            value: Value::text(COMFYUI),
+            doubt: None,
+            site: here,
+        }];
+        heap.list(List {
+            items,
+            ..List::default()
+        });
         Self {
             pack,
             world,
@@ -191,7 +206,10 @@ impl<'a> Machine<'a> {
     }
 
     fn site(&self, node: &impl Ranged) -> Site {
-        Site { file: self.here.file, offset: node.start().into() }
+        Site {
+            file: self.here.file,
+            offset: node.start().into(),
+        }
     }
 
     fn unknown(&self) -> Value {
@@ -207,13 +225,20 @@ impl<'a> Machine<'a> {
     }
 
     fn doubt(&self, why: &'static str) -> Doubt {
-        Doubt { site: self.here, why }
+        Doubt {
+            site: self.here,
+            why,
+        }
     }
 
     /// An exception matters only where the pack handles it. Elsewhere evaluation goes on, so that
     /// one fault, or one thing that is not modelled, does not hide the rest of the pack.
     fn fail(&self, raise: Raise) -> Outcome {
-        if self.handlers > 0 { Err(raise) } else { Ok(self.unknown()) }
+        if self.handlers > 0 {
+            Err(raise)
+        } else {
+            Ok(self.unknown())
+        }
     }
 
     fn is_certain(&self) -> bool {
@@ -221,23 +246,40 @@ impl<'a> Machine<'a> {
     }
 
     fn item(&self, value: Value) -> Item {
-        Item { value, doubt: None, site: self.here }
+        Item {
+            value,
+            doubt: None,
+            site: self.here,
+        }
     }
 
     fn sequence(&mut self, shape: Shape, values: impl IntoIterator<Item = Value>) -> Value {
         let items = values.into_iter().map(|value| self.item(value)).collect();
-        self.heap.list(List { shape, items, open: None })
+        self.heap.list(List {
+            shape,
+            items,
+            open: None,
+        })
     }
 
     fn set_name(&mut self, names: DictId, name: &str, value: Value) {
         let key: Rc<str> = name.into();
-        let entry = Entry { key: Value::Str(key.clone()), item: self.item(value) };
+        let entry = Entry {
+            key: Value::Str(key.clone()),
+            item: self.item(value),
+        };
         self.write(names, key, Some(entry));
     }
 }
 
 impl Frame {
     fn new(scope: ScopeId) -> Self {
-        Self { scope, function: None, receiver: None, outer: Vec::new(), yields: None }
+        Self {
+            scope,
+            function: None,
+            receiver: None,
+            outer: Vec::new(),
+            yields: None,
+        }
     }
 }

@@ -21,7 +21,9 @@ impl Machine<'_> {
 
     pub(super) fn binary(&mut self, left: &Value, operator: Operator, right: &Value) -> Outcome {
         let value = match (left, operator, right) {
-            (Value::Int(left), _, Value::Int(right)) => arithmetic(*left, operator, *right).map(Value::Int),
+            (Value::Int(left), _, Value::Int(right)) => {
+                arithmetic(*left, operator, *right).map(Value::Int)
+            }
             (Value::Str(_), Operator::Add, Value::Str(_)) => {
                 Some(self.concatenate(&[left.clone(), right.clone()], "")?)
             }
@@ -51,19 +53,35 @@ impl Machine<'_> {
                 Some(self.reshape(all, self.heap.lists[*list].shape))
             }
             (Value::List(list), Operator::Mult, Value::Int(count)) => {
-                let (list, count) = (self.members(&Value::List(*list))?, usize::try_from(*count).unwrap_or(0));
+                let (list, count) = (
+                    self.members(&Value::List(*list))?,
+                    usize::try_from(*count).unwrap_or(0),
+                );
                 (list.items.len().saturating_mul(count) <= 1000).then(|| {
-                    let items = list.items.iter().cycle().take(list.items.len() * count).cloned().collect();
+                    let items = list
+                        .items
+                        .iter()
+                        .cycle()
+                        .take(list.items.len() * count)
+                        .cloned()
+                        .collect();
                     self.heap.list(List { items, ..list })
                 })
             }
-            (Value::Unknown(site), ..) | (_, _, Value::Unknown(site)) => Some(Value::Unknown(*site)),
+            (Value::Unknown(site), ..) | (_, _, Value::Unknown(site)) => {
+                Some(Value::Unknown(*site))
+            }
             _ => None,
         };
         Ok(self.or_unknown(value))
     }
 
-    pub(super) fn compare(&mut self, left: &Value, operator: CmpOp, right: &Value) -> Outcome<Option<bool>> {
+    pub(super) fn compare(
+        &mut self,
+        left: &Value,
+        operator: CmpOp,
+        right: &Value,
+    ) -> Outcome<Option<bool>> {
         let order = || match (left, right) {
             (Value::Int(left), Value::Int(right)) => Some(left.cmp(right)),
             (Value::Str(left), Value::Str(right)) => Some(left.cmp(right)),
@@ -82,7 +100,12 @@ impl Machine<'_> {
     }
 
     pub(super) fn equal(&self, left: &Value, right: &Value) -> Option<bool> {
-        let is_instance = |value| matches!(self.heap.kind(value), Some((_, Kind::Instance(_) | Kind::Record(..))));
+        let is_instance = |value| {
+            matches!(
+                self.heap.kind(value),
+                Some((_, Kind::Instance(_) | Kind::Record(..)))
+            )
+        };
         match (left, right) {
             (Value::Unknown(_), _) | (_, Value::Unknown(_)) => None,
             _ if left == right => Some(true),
@@ -113,7 +136,9 @@ impl Machine<'_> {
                 None => dict.open.is_none().then_some(false),
             }));
         }
-        let Value::List(list) = container else { return Ok(None) };
+        let Value::List(list) = container else {
+            return Ok(None);
+        };
         self.spend(self.heap.lists[*list].items.len() / 16)?;
         let list = &self.heap.lists[*list];
         let mut result = list.open.is_none().then_some(false);

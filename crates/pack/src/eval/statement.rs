@@ -40,12 +40,19 @@ impl<'a> Machine<'a> {
                     self.assign(target, value.clone())?;
                 }
             }
-            Stmt::AnnAssign(ast::StmtAnnAssign { target, value: Some(value), .. }) => {
+            Stmt::AnnAssign(ast::StmtAnnAssign {
+                target,
+                value: Some(value),
+                ..
+            }) => {
                 let value = self.evaluate(value)?;
                 self.assign(target, value)?;
             }
             Stmt::AugAssign(assign) => {
-                let (left, right) = (self.evaluate(&assign.target)?, self.evaluate(&assign.value)?);
+                let (left, right) = (
+                    self.evaluate(&assign.target)?,
+                    self.evaluate(&assign.value)?,
+                );
                 let value = self.augment(left, assign.op, &right)?;
                 self.assign(&assign.target, value)?;
             }
@@ -68,7 +75,10 @@ impl<'a> Machine<'a> {
             Stmt::Raise(_) => return Err(Raise::Explicit),
             Stmt::Break(_) => return Ok(Flow::Break),
             Stmt::Continue(_) => return Ok(Flow::Continue),
-            Stmt::Delete(delete) => delete.targets.iter().try_for_each(|target| self.delete(target))?,
+            Stmt::Delete(delete) => delete
+                .targets
+                .iter()
+                .try_for_each(|target| self.delete(target))?,
             Stmt::Global(global) => self.declare_outer(&global.names, true),
             Stmt::Nonlocal(nonlocal) => self.declare_outer(&nonlocal.names, false),
             Stmt::TypeAlias(alias) => self.assign(&alias.name, self.unknown())?,
@@ -78,11 +88,21 @@ impl<'a> Machine<'a> {
     }
 
     pub(super) fn condition(&self, test: &Expr) -> Doubt {
-        Doubt { site: self.site(test), why: "this condition is known only at run time" }
+        Doubt {
+            site: self.site(test),
+            why: "this condition is known only at run time",
+        }
     }
 
-    fn branch(&mut self, test: Option<&'a Expr>, body: &'a [Stmt], rest: &'a [ast::ElifElseClause]) -> Outcome<Flow> {
-        let Some(test) = test else { return self.block(body) };
+    fn branch(
+        &mut self,
+        test: Option<&'a Expr>,
+        body: &'a [Stmt],
+        rest: &'a [ast::ElifElseClause],
+    ) -> Outcome<Flow> {
+        let Some(test) = test else {
+            return self.block(body);
+        };
         let otherwise = |machine: &mut Self| match rest.split_first() {
             Some((next, rest)) => machine.branch(next.test.as_ref(), &next.body, rest),
             None => Ok(Flow::Next),
@@ -90,14 +110,27 @@ impl<'a> Machine<'a> {
         match self.test(test)? {
             Some(true) => self.block(body),
             Some(false) => otherwise(self),
-            None => self.fork(self.condition(test), |machine| machine.block(body), otherwise),
+            None => self.fork(
+                self.condition(test),
+                |machine| machine.block(body),
+                otherwise,
+            ),
         }
     }
 
     /// Runs `body` for each member, and once more for the members that are unknown.
-    pub(super) fn each(&mut self, members: List, mut body: impl FnMut(&mut Self, Value) -> Outcome<Flow>) -> Outcome<Flow> {
-        let unknown = members.open.map(|doubt| (Value::Unknown(doubt.site), Some(doubt)));
-        let known = members.items.into_iter().map(|item| (item.value, item.doubt));
+    pub(super) fn each(
+        &mut self,
+        members: List,
+        mut body: impl FnMut(&mut Self, Value) -> Outcome<Flow>,
+    ) -> Outcome<Flow> {
+        let unknown = members
+            .open
+            .map(|doubt| (Value::Unknown(doubt.site), Some(doubt)));
+        let known = members
+            .items
+            .into_iter()
+            .map(|item| (item.value, item.doubt));
         let outer = self.pending.len();
         let mut end = Ok(Flow::Next);
         for (value, doubt) in known.chain(unknown) {
@@ -135,10 +168,13 @@ impl<'a> Machine<'a> {
             };
             let end = self.maybe(doubt, |machine| machine.block(&statement.body));
             let exits = self.settle(outer, |exit| !matches!(exit, Flow::Return(_)));
-            let may_stop = self.pending.len() > outer || exits.iter().any(|(exit, _)| *exit == Flow::Break);
+            let may_stop =
+                self.pending.len() > outer || exits.iter().any(|(exit, _)| *exit == Flow::Break);
             match end? {
                 exit @ Flow::Return(_) => return Ok(exit),
-                exit if exit == Flow::Break || doubt.is_some() || may_stop => return Ok(Flow::Next),
+                exit if exit == Flow::Break || doubt.is_some() || may_stop => {
+                    return Ok(Flow::Next);
+                }
                 _ => {}
             }
         }
@@ -163,7 +199,11 @@ impl<'a> Machine<'a> {
 
     fn handle(&mut self, raise: Raise, handlers: &'a [ast::ExceptHandler]) -> Outcome<Flow> {
         for ast::ExceptHandler::ExceptHandler(handler) in handlers {
-            if handler.type_.as_deref().is_none_or(|caught| catches(caught, raise)) {
+            if handler
+                .type_
+                .as_deref()
+                .is_none_or(|caught| catches(caught, raise))
+            {
                 if let Some(name) = &handler.name {
                     self.bind(name, self.unknown());
                 }
@@ -204,7 +244,10 @@ impl<'a> Machine<'a> {
     fn declare_outer(&mut self, names: &[ast::Identifier], global: bool) {
         let scope = self.heap.scopes[self.frame.scope];
         for name in names {
-            let enclosing = scope.parent.filter(|_| !global).and_then(|parent| self.holder(parent, name));
+            let enclosing = scope
+                .parent
+                .filter(|_| !global)
+                .and_then(|parent| self.holder(parent, name));
             let names = enclosing.unwrap_or(self.heap.objects[scope.module].names);
             self.frame.outer.push((name.as_str().into(), names));
         }
@@ -213,7 +256,9 @@ impl<'a> Machine<'a> {
     /// The namespace that an assignment to `name` goes to.
     fn home(&self, name: &str) -> DictId {
         let declared = self.frame.outer.iter().find(|(outer, _)| &**outer == name);
-        declared.map_or(self.heap.scopes[self.frame.scope].names, |(_, names)| *names)
+        declared.map_or(self.heap.scopes[self.frame.scope].names, |(_, names)| {
+            *names
+        })
     }
 
     pub(super) fn bind(&mut self, name: &str, value: Value) {
@@ -228,7 +273,10 @@ impl<'a> Machine<'a> {
                 self.set_attribute(&owner, &attribute.attr, value);
             }
             Expr::Subscript(subscript) => {
-                let (container, key) = (self.evaluate(&subscript.value)?, self.evaluate(&subscript.slice)?);
+                let (container, key) = (
+                    self.evaluate(&subscript.value)?,
+                    self.evaluate(&subscript.slice)?,
+                );
                 self.set_item(&container, key, value);
             }
             Expr::Tuple(ast::ExprTuple { elts, .. }) | Expr::List(ast::ExprList { elts, .. }) => {
@@ -242,7 +290,9 @@ impl<'a> Machine<'a> {
 
     fn unpack(&mut self, targets: &'a [Expr], value: &Value) -> Outcome<()> {
         let members = self.members(value)?;
-        let unknown = members.open.map_or(self.unknown(), |doubt| Value::Unknown(doubt.site));
+        let unknown = members
+            .open
+            .map_or(self.unknown(), |doubt| Value::Unknown(doubt.site));
         let exact = members.is_exact();
         let mut values: Vec<Value> = members.items.into_iter().map(|item| item.value).collect();
         if let Some(star) = targets.iter().position(Expr::is_starred_expr)
@@ -254,14 +304,20 @@ impl<'a> Machine<'a> {
         if !exact || values.len() != targets.len() {
             values = vec![unknown; targets.len()];
         }
-        targets.iter().zip(values).try_for_each(|(target, value)| self.assign(target, value))
+        targets
+            .iter()
+            .zip(values)
+            .try_for_each(|(target, value)| self.assign(target, value))
     }
 
     fn delete(&mut self, target: &'a Expr) -> Outcome<()> {
         match target {
             Expr::Name(name) => self.write(self.home(&name.id), name.id.as_str().into(), None),
             Expr::Subscript(subscript) => {
-                let (container, key) = (self.evaluate(&subscript.value)?, self.evaluate(&subscript.slice)?);
+                let (container, key) = (
+                    self.evaluate(&subscript.value)?,
+                    self.evaluate(&subscript.slice)?,
+                );
                 self.remove(&container, &key);
             }
             _ => {}

@@ -33,18 +33,29 @@ impl Machine<'_> {
                     Value::Str(_) => Some(vec![affix.clone()]),
                     _ => self.exact_members(affix)?,
                 };
-                affixes.and_then(|affixes| {
-                    affixes.iter().try_fold(false, |found, affix| {
-                        let affix = affix.as_str()?;
-                        Some(found || if name == "startswith" { text.starts_with(affix) } else { text.ends_with(affix) })
+                affixes
+                    .and_then(|affixes| {
+                        affixes.iter().try_fold(false, |found, affix| {
+                            let affix = affix.as_str()?;
+                            Some(
+                                found
+                                    || if name == "startswith" {
+                                        text.starts_with(affix)
+                                    } else {
+                                        text.ends_with(affix)
+                                    },
+                            )
+                        })
                     })
-                }).map(Value::Bool)
+                    .map(Value::Bool)
             }
             ("split" | "rsplit" | "splitlines" | "partition" | "rpartition", _) => {
-                split(text, name, arguments).map(|parts| self.sequence(Shape::List, parts.into_iter().map(Value::text)))
+                split(text, name, arguments)
+                    .map(|parts| self.sequence(Shape::List, parts.into_iter().map(Value::text)))
             }
             _ => {
-                let texts: Option<Vec<&str>> = arguments.positional.iter().map(Value::as_str).collect();
+                let texts: Option<Vec<&str>> =
+                    arguments.positional.iter().map(Value::as_str).collect();
                 if let Some([old, new]) = texts.as_deref() {
                     self.spend(text.matches(old).count().saturating_mul(new.len()) / 16)?;
                 }
@@ -56,12 +67,20 @@ impl Machine<'_> {
 }
 
 fn transform(text: &str, name: &str, arguments: &[&str]) -> Option<Value> {
-    let strips = |letter: char| arguments.first().map_or(letter.is_whitespace(), |set| set.contains(letter));
+    let strips = |letter: char| {
+        arguments
+            .first()
+            .map_or(letter.is_whitespace(), |set| set.contains(letter))
+    };
     let all = |test: fn(char) -> bool| Value::Bool(!text.is_empty() && text.chars().all(test));
     Some(match (name, arguments) {
         ("lower" | "casefold", []) => Value::text(text.to_lowercase()),
         ("upper", []) => Value::text(text.to_uppercase()),
-        ("title", []) => Value::text(text.split_inclusive(|letter: char| !letter.is_alphabetic()).map(capitalize).collect::<String>()),
+        ("title", []) => Value::text(
+            text.split_inclusive(|letter: char| !letter.is_alphabetic())
+                .map(capitalize)
+                .collect::<String>(),
+        ),
         ("capitalize", []) => Value::text(capitalize(text)),
         ("strip", _) => Value::text(text.trim_matches(strips)),
         ("lstrip", _) => Value::text(text.trim_start_matches(strips)),
@@ -72,8 +91,12 @@ fn transform(text: &str, name: &str, arguments: &[&str]) -> Option<Value> {
         ("isdigit", []) => all(|letter| letter.is_ascii_digit()),
         ("isalpha", []) => all(char::is_alphabetic),
         ("isalnum", []) => all(char::is_alphanumeric),
-        ("isupper", []) => Value::Bool(text.chars().any(char::is_uppercase) && !text.chars().any(char::is_lowercase)),
-        ("islower", []) => Value::Bool(text.chars().any(char::is_lowercase) && !text.chars().any(char::is_uppercase)),
+        ("isupper", []) => Value::Bool(
+            text.chars().any(char::is_uppercase) && !text.chars().any(char::is_lowercase),
+        ),
+        ("islower", []) => Value::Bool(
+            text.chars().any(char::is_lowercase) && !text.chars().any(char::is_uppercase),
+        ),
         _ => return None,
     })
 }
@@ -104,8 +127,16 @@ fn split<'t>(text: &'t str, name: &str, arguments: &'t Arguments) -> Option<Vec<
             parts.reverse();
             parts
         }
-        "partition" => text.split_once(separator).map_or(vec![text, "", ""], |(head, tail)| vec![head, separator, tail]),
-        _ => text.rsplit_once(separator).map_or(vec!["", "", text], |(head, tail)| vec![head, separator, tail]),
+        "partition" => text
+            .split_once(separator)
+            .map_or(vec![text, "", ""], |(head, tail)| {
+                vec![head, separator, tail]
+            }),
+        _ => text
+            .rsplit_once(separator)
+            .map_or(vec!["", "", text], |(head, tail)| {
+                vec![head, separator, tail]
+            }),
     })
 }
 

@@ -63,7 +63,10 @@ impl Value {
     }
 
     pub fn is_opaque(&self) -> bool {
-        matches!(self, Self::Unknown(_) | Self::External(_) | Self::Method(..))
+        matches!(
+            self,
+            Self::Unknown(_) | Self::External(_) | Self::Method(..)
+        )
     }
 
     /// What `str()` gives.
@@ -144,7 +147,11 @@ impl Dict {
     }
 
     pub fn is_exact(&self) -> bool {
-        self.open.is_none() && self.entries.values().all(|entry| entry.item.doubt.is_none())
+        self.open.is_none()
+            && self
+                .entries
+                .values()
+                .all(|entry| entry.item.doubt.is_none())
     }
 }
 
@@ -272,12 +279,16 @@ impl<'a> Heap<'a> {
     }
 
     pub fn inherited(&self, class: ObjectId, name: &str) -> Option<&Item> {
-        self.lineage(class).find_map(|class| self.names(class).item(name))
+        self.lineage(class)
+            .find_map(|class| self.names(class).item(name))
     }
 
     /// What `bool()` gives, if that is known.
     pub fn truth(&self, value: &Value) -> Option<bool> {
-        fn filled<'i>(mut items: impl ExactSizeIterator<Item = &'i Item>, open: bool) -> Option<bool> {
+        fn filled<'i>(
+            mut items: impl ExactSizeIterator<Item = &'i Item>,
+            open: bool,
+        ) -> Option<bool> {
             if items.len() == 0 && !open {
                 return Some(false);
             }
@@ -294,7 +305,10 @@ impl<'a> Heap<'a> {
             }
             Value::Dict(dict) => {
                 let dict = &self.dicts[*dict];
-                filled(dict.entries.values().map(|entry| &entry.item), dict.open.is_some())
+                filled(
+                    dict.entries.values().map(|entry| &entry.item),
+                    dict.open.is_some(),
+                )
             }
             Value::Path(_) | Value::Object(_) | Value::Bound(..) => Some(true),
             Value::Method(..) | Value::External(_) | Value::Unknown(_) => None,

@@ -15,7 +15,14 @@ use crate::{Pack, python};
 
 const WIDGET_TYPES: [&str; 5] = ["INT", "FLOAT", "STRING", "BOOLEAN", "COMBO"];
 /// The hidden inputs that ComfyUI fills in.
-const HIDDEN_TYPES: [&str; 6] = ["PROMPT", "DYNPROMPT", "EXTRA_PNGINFO", "UNIQUE_ID", "AUTH_TOKEN_COMFY_ORG", "API_KEY_COMFY_ORG"];
+const HIDDEN_TYPES: [&str; 6] = [
+    "PROMPT",
+    "DYNPROMPT",
+    "EXTRA_PNGINFO",
+    "UNIQUE_ID",
+    "AUTH_TOKEN_COMFY_ORG",
+    "API_KEY_COMFY_ORG",
+];
 
 /// One place in a saved node's `widgets_values`.
 pub(crate) type Widget = String;
@@ -43,20 +50,42 @@ pub(super) struct Contract<'c, 'a> {
 }
 
 /// An argument of a call to ComfyUI's V3 API.
-pub(super) fn field(machine: &Machine, record: &Value, position: usize, name: &str) -> Option<Value> {
-    let (object, Kind::Record(_, positional)) = machine.heap.kind(record)? else { return None };
-    machine.heap.names(object).get(name).or(positional.get(position)).cloned()
+pub(super) fn field(
+    machine: &Machine,
+    record: &Value,
+    position: usize,
+    name: &str,
+) -> Option<Value> {
+    let (object, Kind::Record(_, positional)) = machine.heap.kind(record)? else {
+        return None;
+    };
+    machine
+        .heap
+        .names(object)
+        .get(name)
+        .or(positional.get(position))
+        .cloned()
 }
 
 pub(super) fn class_name(machine: &Machine, class: ObjectId) -> String {
-    machine.heap.names(class).get("__name__").and_then(Value::as_str).unwrap_or("?").to_owned()
+    machine
+        .heap
+        .names(class)
+        .get("__name__")
+        .and_then(Value::as_str)
+        .unwrap_or("?")
+        .to_owned()
 }
 
 impl<'a> Contract<'_, 'a> {
     pub fn check(mut self) {
         if let Some(Value::Dict(map)) = self.member("BACKEND_MAP").map(|item| item.value) {
             let entries = self.machine.heap.dicts[map].entries.iter();
-            self.node.backends = entries.filter_map(|(key, entry)| Some((key.to_string(), entry.item.value.as_str()?.to_owned()))).collect();
+            self.node.backends = entries
+                .filter_map(|(key, entry)| {
+                    Some((key.to_string(), entry.item.value.as_str()?.to_owned()))
+                })
+                .collect();
         }
         if self.machine.is_v3(self.class) {
             self.version_3();
@@ -78,28 +107,63 @@ impl<'a> Contract<'_, 'a> {
         let heap = &self.machine.heap;
         let is_assigned = heap.lineage(self.class).any(|class| {
             let text = &self.pack.python(heap.objects[class].site.file).source.text;
-            let body = heap.class(class).and_then(|class| class.definition).map_or("", |definition| &text[definition.range()]);
-            body.contains(&format!(".{name} =")) || body.contains("setattr") || body.contains("__getattr")
+            let body = heap
+                .class(class)
+                .and_then(|class| class.definition)
+                .map_or("", |definition| &text[definition.range()]);
+            body.contains(&format!(".{name} ="))
+                || body.contains("setattr")
+                || body.contains("__getattr")
         });
-        let has_metaclass = heap.class(self.class).is_some_and(|class| class.metaclass.is_some());
+        let has_metaclass = heap
+            .class(self.class)
+            .is_some_and(|class| class.metaclass.is_some());
         if self.machine.is_closed(self.class) && !is_assigned && !has_metaclass {
-            self.report(Finding::error(rule, site, format!("the node `{}` {message}", self.node.id)));
+            self.report(Finding::error(
+                rule,
+                site,
+                format!("the node `{}` {message}", self.node.id),
+            ));
         }
     }
 
     fn version_1(&mut self) {
         for name in ["INPUT_TYPES", "RETURN_TYPES", "FUNCTION"] {
             if self.member(name).is_none() {
-                self.require(Rule::NodeAttribute, name, self.machine.heap.objects[self.class].site, &format!("has no `{name}`"));
+                self.require(
+                    Rule::NodeAttribute,
+                    name,
+                    self.machine.heap.objects[self.class].site,
+                    &format!("has no `{name}`"),
+                );
             }
         }
         let (inputs, outputs) = (self.inputs(), self.outputs());
-        let Some(Item { value: Value::Str(name), site, .. }) = self.member("FUNCTION") else { return };
+        let Some(Item {
+            value: Value::Str(name),
+            site,
+            ..
+        }) = self.member("FUNCTION")
+        else {
+            return;
+        };
         let Some(method) = self.member(&name) else {
             let before = self.found.findings.len();
-            self.require(Rule::NodeFunction, &name, site, &format!("has no method `{name}`, which its `FUNCTION` names"));
-            let names = self.machine.heap.lineage(self.class).flat_map(|class| self.machine.heap.names(class).entries.keys());
-            if let (Some(finding), Some(near)) = (self.found.findings.get_mut(before), jigworks_harness::text::closest(&name, names)) {
+            self.require(
+                Rule::NodeFunction,
+                &name,
+                site,
+                &format!("has no method `{name}`, which its `FUNCTION` names"),
+            );
+            let names = self
+                .machine
+                .heap
+                .lineage(self.class)
+                .flat_map(|class| self.machine.heap.names(class).entries.keys());
+            if let (Some(finding), Some(near)) = (
+                self.found.findings.get_mut(before),
+                jigworks_harness::text::closest(&name, names),
+            ) {
                 finding.help = Some(format!("did you mean `{near}`?"));
             }
             return;
@@ -108,25 +172,57 @@ impl<'a> Contract<'_, 'a> {
     }
 
     fn function(&self, value: &Value) -> Option<(Function<'a>, &'a ast::StmtFunctionDef, Site)> {
-        let (object, Kind::Function(function @ Function { code: Code::Def(definition), .. })) = self.machine.heap.kind(value)? else {
+        let (
+            object,
+            Kind::Function(
+                function @ Function {
+                    code: Code::Def(definition),
+                    ..
+                },
+            ),
+        ) = self.machine.heap.kind(value)?
+        else {
             return None;
         };
-        Some((function.clone(), *definition, self.machine.heap.objects[object].site))
+        Some((
+            function.clone(),
+            *definition,
+            self.machine.heap.objects[object].site,
+        ))
     }
 
     fn inputs(&mut self) -> Inputs {
-        if let Some((function, definition, site)) = self.member("INPUT_TYPES").and_then(|member| self.function(&member.value))
+        if let Some((function, definition, site)) = self
+            .member("INPUT_TYPES")
+            .and_then(|member| self.function(&member.value))
             && (function.binding, function.wrapped) == (Binding::Instance, false)
-            && definition.parameters.args.first().is_some_and(|first| first.default.is_none())
+            && definition
+                .parameters
+                .args
+                .first()
+                .is_some_and(|first| first.default.is_none())
         {
-            let message = format!("`INPUT_TYPES` of the node `{}` is called on the class, but needs an instance", self.node.id);
-            self.report(Finding::error(Rule::NodeAttribute, site, message).help("put `@classmethod` above it"));
+            let message = format!(
+                "`INPUT_TYPES` of the node `{}` is called on the class, but needs an instance",
+                self.node.id
+            );
+            self.report(
+                Finding::error(Rule::NodeAttribute, site, message)
+                    .help("put `@classmethod` above it"),
+            );
         }
-        let Some(Value::Dict(table)) = self.machine.invoke(&Value::Object(self.class), "INPUT_TYPES") else {
+        let Some(Value::Dict(table)) = self
+            .machine
+            .invoke(&Value::Object(self.class), "INPUT_TYPES")
+        else {
             return Inputs::default();
         };
         let table = self.machine.heap.dicts[table].clone();
-        let mut inputs = Inputs { known: Vec::new(), complete: table.open.is_none(), ordered: true };
+        let mut inputs = Inputs {
+            known: Vec::new(),
+            complete: table.open.is_none(),
+            ordered: true,
+        };
         for section in ["required", "optional", "hidden"] {
             match table.get(section) {
                 Some(Value::Dict(entries)) => {
@@ -145,9 +241,17 @@ impl<'a> Contract<'_, 'a> {
     }
 
     fn input(&mut self, inputs: &mut Inputs, section: &str, name: Rc<str>, item: &Item) {
-        let parts = self.machine.members(&item.value).ok().filter(|_| matches!(item.value, Value::List(_))).unwrap_or_default().items;
+        let parts = self
+            .machine
+            .members(&item.value)
+            .ok()
+            .filter(|_| matches!(item.value, Value::List(_)))
+            .unwrap_or_default()
+            .items;
         let option = |name| match parts.get(1).map(|options| &options.value) {
-            Some(Value::Dict(options)) => self.machine.heap.dicts[*options].get(name).and_then(|value| self.machine.heap.truth(value)),
+            Some(Value::Dict(options)) => self.machine.heap.dicts[*options]
+                .get(name)
+                .and_then(|value| self.machine.heap.truth(value)),
             _ => None,
         };
         let is_widget = match parts.first().map(|kind| &kind.value) {
@@ -156,17 +260,24 @@ impl<'a> Contract<'_, 'a> {
             Some(Value::List(_) | Value::Unknown(_) | Value::External(_)) => true,
             _ => false,
         } && option("forceInput") != Some(true);
-        let has_control = option("control_after_generate").unwrap_or(matches!(&*name, "seed" | "noise_seed"));
+        let has_control =
+            option("control_after_generate").unwrap_or(matches!(&*name, "seed" | "noise_seed"));
         let always = match section {
             "required" => true,
             "optional" => is_widget && !parts[0].value.is_opaque(),
-            _ => item.value.as_str().is_some_and(|kind| HIDDEN_TYPES.contains(&kind)),
+            _ => item
+                .value
+                .as_str()
+                .is_some_and(|kind| HIDDEN_TYPES.contains(&kind)),
         };
         inputs.ordered &= item.doubt.is_none();
         if is_widget && inputs.ordered && section != "hidden" {
             self.widget(&name, has_control);
         }
-        inputs.known.push(Input { name, always: always && item.doubt.is_none() });
+        inputs.known.push(Input {
+            name,
+            always: always && item.doubt.is_none(),
+        });
     }
 
     fn widget(&mut self, name: &str, has_control: bool) {
@@ -184,8 +295,12 @@ impl<'a> Contract<'_, 'a> {
                     list.is_exact().then_some((list.items.len(), item.site))
                 }
                 Value::Str(text) if text.len() > 1 => {
-                    let message = format!("`{name}` of the node `{}` is a string, so each letter counts as an output", self.node.id);
-                    let finding = Finding::warning(Rule::NodeOutputs, item.site, message).certain(name == "RETURN_TYPES");
+                    let message = format!(
+                        "`{name}` of the node `{}` is a string, so each letter counts as an output",
+                        self.node.id
+                    );
+                    let finding = Finding::warning(Rule::NodeOutputs, item.site, message)
+                        .certain(name == "RETURN_TYPES");
                     self.report(finding.help(format!("add a comma: `(\"{text}\",)`")));
                     None
                 }
@@ -194,68 +309,141 @@ impl<'a> Contract<'_, 'a> {
         });
         let (outputs, _) = types?;
         if let Some((named, site)) = names.filter(|(named, _)| *named != outputs) {
-            let message = format!("the node `{}` has {} but {} in `RETURN_NAMES`", self.node.id, count(outputs, "output"), count(named, "name"));
+            let message = format!(
+                "the node `{}` has {} but {} in `RETURN_NAMES`",
+                self.node.id,
+                count(outputs, "output"),
+                count(named, "name")
+            );
             self.report(Finding::warning(Rule::NodeOutputs, site, message));
         }
         Some(outputs)
     }
 
     fn version_3(&mut self) {
-        let schema = self.machine.invoke(&Value::Object(self.class), "define_schema").unwrap_or(Value::None);
-        let [declared, outputs] = ["inputs", "outputs"].map(|name| match field(self.machine, &schema, usize::MAX, name) {
-            Some(Value::List(list)) => Some(self.machine.heap.lists[list].clone()),
-            _ => None,
+        let schema = self
+            .machine
+            .invoke(&Value::Object(self.class), "define_schema")
+            .unwrap_or(Value::None);
+        let [declared, outputs] = ["inputs", "outputs"].map(|name| {
+            match field(self.machine, &schema, usize::MAX, name) {
+                Some(Value::List(list)) => Some(self.machine.heap.lists[list].clone()),
+                _ => None,
+            }
         });
-        let is_set = |machine: &Machine, record: &Value, name| field(machine, record, usize::MAX, name).is_some_and(|flag| flag != Value::Bool(false));
-        let complete = declared.as_ref().is_some_and(|list| list.open.is_none()) && !is_set(self.machine, &schema, "accept_all_inputs");
-        let mut inputs = Inputs { known: Vec::new(), complete, ordered: true };
+        let is_set = |machine: &Machine, record: &Value, name| {
+            field(machine, record, usize::MAX, name).is_some_and(|flag| flag != Value::Bool(false))
+        };
+        let complete = declared.as_ref().is_some_and(|list| list.open.is_none())
+            && !is_set(self.machine, &schema, "accept_all_inputs");
+        let mut inputs = Inputs {
+            known: Vec::new(),
+            complete,
+            ordered: true,
+        };
         let mut declared = declared.unwrap_or_default().items;
         declared.sort_by_key(|item| is_set(self.machine, &item.value, "optional"));
         for item in declared {
-            let (Some(Value::Str(name)), Some((_, Kind::Record(kind, _)))) = (field(self.machine, &item.value, 0, "id"), self.machine.heap.kind(&item.value)) else {
+            let (Some(Value::Str(name)), Some((_, Kind::Record(kind, _)))) = (
+                field(self.machine, &item.value, 0, "id"),
+                self.machine.heap.kind(&item.value),
+            ) else {
                 (inputs.complete, inputs.ordered) = (false, false);
                 continue;
             };
             let kind = kind.rsplit('.').nth(1).unwrap_or_default().to_uppercase();
-            let is_widget = WIDGET_TYPES.contains(&&*kind) && !is_set(self.machine, &item.value, "force_input");
+            let is_widget =
+                WIDGET_TYPES.contains(&&*kind) && !is_set(self.machine, &item.value, "force_input");
             if inputs.ordered && (is_widget || kind == "DYNAMICCOMBO") {
-                self.widget(&name, is_set(self.machine, &item.value, "control_after_generate") || matches!(&*name, "seed" | "noise_seed"));
+                self.widget(
+                    &name,
+                    is_set(self.machine, &item.value, "control_after_generate")
+                        || matches!(&*name, "seed" | "noise_seed"),
+                );
             }
-            inputs.ordered &= item.doubt.is_none() && !matches!(&*kind, "DYNAMICCOMBO" | "MULTITYPE" | "MULTICOMBO");
-            let always = item.doubt.is_none() && (is_widget || !is_set(self.machine, &item.value, "optional"));
+            inputs.ordered &= item.doubt.is_none()
+                && !matches!(&*kind, "DYNAMICCOMBO" | "MULTITYPE" | "MULTICOMBO");
+            let always = item.doubt.is_none()
+                && (is_widget || !is_set(self.machine, &item.value, "optional"));
             inputs.known.push(Input { name, always });
         }
         match self.member("execute") {
-            Some(method) => self.method(&method.value, &inputs, outputs.filter(|list| list.is_exact()).map(|list| list.items.len())),
-            None if self.machine.heap.class(self.class).is_some_and(|class| class.foreign.len() == 1) => {
+            Some(method) => self.method(
+                &method.value,
+                &inputs,
+                outputs
+                    .filter(|list| list.is_exact())
+                    .map(|list| list.items.len()),
+            ),
+            None if self
+                .machine
+                .heap
+                .class(self.class)
+                .is_some_and(|class| class.foreign.len() == 1) =>
+            {
                 let site = self.machine.heap.objects[self.class].site;
-                self.report(Finding::error(Rule::NodeFunction, site, format!("the node `{}` has no method `execute`", self.node.id)));
+                self.report(Finding::error(
+                    Rule::NodeFunction,
+                    site,
+                    format!("the node `{}` has no method `execute`", self.node.id),
+                ));
             }
             None => {}
         }
     }
 
     fn method(&mut self, method: &Value, inputs: &Inputs, outputs: Option<usize>) {
-        let Some((function, definition, site)) = self.function(method) else { return };
+        let Some((function, definition, site)) = self.function(method) else {
+            return;
+        };
         self.found.entry_points.insert(site);
         if function.wrapped {
             return;
         }
-        let (id, name, parameters) = (self.node.id.clone(), &definition.name, &definition.parameters);
-        let taken: Vec<_> = parameters.iter_non_variadic_params().skip(usize::from(function.binding != Binding::Static)).collect();
-        for input in inputs.known.iter().filter(|input| parameters.kwarg.is_none() && taken.iter().all(|taken| taken.name() != &*input.name)) {
-            let message = format!("the node `{id}` has the input `{}`, which `{name}` does not take", input.name);
-            self.report(Finding::warning(Rule::NodeParameters, site, message).certain(input.always));
+        let (id, name, parameters) = (
+            self.node.id.clone(),
+            &definition.name,
+            &definition.parameters,
+        );
+        let taken: Vec<_> = parameters
+            .iter_non_variadic_params()
+            .skip(usize::from(function.binding != Binding::Static))
+            .collect();
+        for input in inputs.known.iter().filter(|input| {
+            parameters.kwarg.is_none() && taken.iter().all(|taken| taken.name() != &*input.name)
+        }) {
+            let message = format!(
+                "the node `{id}` has the input `{}`, which `{name}` does not take",
+                input.name
+            );
+            self.report(
+                Finding::warning(Rule::NodeParameters, site, message).certain(input.always),
+            );
         }
         for parameter in taken.iter().filter(|parameter| parameter.default.is_none()) {
-            let (site, wanted) = (Site { offset: parameter.start().into(), ..site }, parameter.name());
+            let (site, wanted) = (
+                Site {
+                    offset: parameter.start().into(),
+                    ..site
+                },
+                parameter.name(),
+            );
             match inputs.known.iter().find(|input| wanted == &*input.name) {
                 None if inputs.complete => {
-                    self.report(Finding::error(Rule::NodeParameters, site, format!("`{name}` needs `{wanted}`, which is no input of the node `{id}`")));
+                    self.report(Finding::error(
+                        Rule::NodeParameters,
+                        site,
+                        format!("`{name}` needs `{wanted}`, which is no input of the node `{id}`"),
+                    ));
                 }
                 Some(input) if !input.always => {
-                    let message = format!("`{name}` needs `{wanted}`, but the node `{id}` can run without that input");
-                    self.report(Finding::warning(Rule::NodeParameters, site, message).help("give the parameter a default"));
+                    let message = format!(
+                        "`{name}` needs `{wanted}`, but the node `{id}` can run without that input"
+                    );
+                    self.report(
+                        Finding::warning(Rule::NodeParameters, site, message)
+                            .help("give the parameter a default"),
+                    );
                 }
                 _ => {}
             }
@@ -266,14 +454,30 @@ impl<'a> Contract<'_, 'a> {
     }
 
     fn returns(&mut self, definition: &ast::StmtFunctionDef, site: Site, outputs: usize) {
-        let returns = python::own_statements(&definition.body).into_iter().filter_map(Stmt::as_return_stmt);
-        let lengths: Vec<_> = returns.map(|statement| (statement, statement.value.as_deref().and_then(returned))).collect();
-        let always_short = lengths.iter().all(|(_, length)| length.is_some_and(|length| length < outputs));
+        let returns = python::own_statements(&definition.body)
+            .into_iter()
+            .filter_map(Stmt::as_return_stmt);
+        let lengths: Vec<_> = returns
+            .map(|statement| (statement, statement.value.as_deref().and_then(returned)))
+            .collect();
+        let always_short = lengths
+            .iter()
+            .all(|(_, length)| length.is_some_and(|length| length < outputs));
         for (statement, length) in lengths {
             if let Some(length) = length.filter(|length| *length != outputs) {
-                let message = format!("this returns {}, but the node `{}` has {}", count(length, "value"), self.node.id, count(outputs, "output"));
-                let site = Site { offset: statement.start().into(), ..site };
-                self.report(Finding::warning(Rule::NodeOutputs, site, message).certain(always_short));
+                let message = format!(
+                    "this returns {}, but the node `{}` has {}",
+                    count(length, "value"),
+                    self.node.id,
+                    count(outputs, "output")
+                );
+                let site = Site {
+                    offset: statement.start().into(),
+                    ..site
+                };
+                self.report(
+                    Finding::warning(Rule::NodeOutputs, site, message).certain(always_short),
+                );
             }
         }
     }
@@ -283,9 +487,17 @@ impl<'a> Contract<'_, 'a> {
 fn returned(value: &Expr) -> Option<usize> {
     let values = match value {
         Expr::Tuple(tuple) => &tuple.elts[..],
-        Expr::Call(call) if python::last_name(&call.func) == Some("NodeOutput") && call.arguments.find_keyword("block_execution").is_none() => &call.arguments.args,
+        Expr::Call(call)
+            if python::last_name(&call.func) == Some("NodeOutput")
+                && call.arguments.find_keyword("block_execution").is_none() =>
+        {
+            &call.arguments.args
+        }
         Expr::Dict(dict) => {
-            let result = dict.items.iter().find(|item| item.key.as_ref().and_then(python::literal) == Some("result"))?;
+            let result = dict
+                .items
+                .iter()
+                .find(|item| item.key.as_ref().and_then(python::literal) == Some("result"))?;
             return returned(&result.value);
         }
         _ => return None,

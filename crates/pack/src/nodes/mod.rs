@@ -93,23 +93,38 @@ impl<'a> Load<'a> {
     fn new(pack: &'a Pack, world: World, entry: FileId) -> Self {
         let mut machine = Machine::new(pack, world, entry);
         let module = machine.load(entry);
-        let mut load = Self { machine, module, table: IndexMap::new(), gaps: Vec::new(), findings: Vec::new() };
-        let mapping = load.export("NODE_CLASS_MAPPINGS").filter(|mapping| mapping.value != Value::None);
+        let mut load = Self {
+            machine,
+            module,
+            table: IndexMap::new(),
+            gaps: Vec::new(),
+            findings: Vec::new(),
+        };
+        let mapping = load
+            .export("NODE_CLASS_MAPPINGS")
+            .filter(|mapping| mapping.value != Value::None);
         let entry_point = load.export("comfy_entrypoint");
         if let Some(mapping) = &mapping {
             load.read_mapping(mapping);
         }
         match (entry_point, &mapping) {
-            (Some(entry_point), None | Some(Item { doubt: Some(_), .. })) => load.read_extension(&entry_point),
+            (Some(entry_point), None | Some(Item { doubt: Some(_), .. })) => {
+                load.read_extension(&entry_point)
+            }
             (Some(entry_point), Some(_)) if load.table.is_empty() && load.gaps.is_empty() => {
                 let message = "ComfyUI never calls `comfy_entrypoint`, because `NODE_CLASS_MAPPINGS` is defined, though empty";
-                load.findings.push(Finding::error(Rule::NoNodes, entry_point.site, message).help("remove `NODE_CLASS_MAPPINGS`"));
+                load.findings.push(
+                    Finding::error(Rule::NoNodes, entry_point.site, message)
+                        .help("remove `NODE_CLASS_MAPPINGS`"),
+                );
             }
             (None, None) => load.gaps.extend(load.machine.heap.names(module).open),
             _ => {}
         }
         for (id, entry) in &load.machine.heap.dicts[load.machine.core_nodes].entries {
-            load.table.entry(id.to_string()).or_insert_with(|| entry.item.clone());
+            load.table
+                .entry(id.to_string())
+                .or_insert_with(|| entry.item.clone());
         }
         load.gaps.append(&mut load.machine.trace.gaps);
         load
@@ -120,143 +135,293 @@ impl<'a> Load<'a> {
     }
 
     fn unknown(&mut self, value: Option<&Value>, site: Site, why: &'static str) {
-        let site = if let Some(Value::Unknown(origin)) = value { *origin } else { site };
+        let site = if let Some(Value::Unknown(origin)) = value {
+            *origin
+        } else {
+            site
+        };
         self.gaps.push(Doubt { site, why });
     }
 
     fn read_mapping(&mut self, mapping: &Item) {
         let Value::Dict(dict) = mapping.value else {
-            return self.unknown(Some(&mapping.value), mapping.site, "the table of nodes is known only at run time");
+            return self.unknown(
+                Some(&mapping.value),
+                mapping.site,
+                "the table of nodes is known only at run time",
+            );
         };
         let dict = &self.machine.heap.dicts[dict];
         self.gaps.extend(dict.open);
         for entry in dict.entries.values() {
-            let item = Item { doubt: entry.item.doubt.or(mapping.doubt), ..entry.item.clone() };
-            self.table.extend(entry.key.as_str().map(|id| (id.to_owned(), item)));
+            let item = Item {
+                doubt: entry.item.doubt.or(mapping.doubt),
+                ..entry.item.clone()
+            };
+            self.table
+                .extend(entry.key.as_str().map(|id| (id.to_owned(), item)));
         }
     }
 
     fn read_extension(&mut self, entry_point: &Item) {
-        let extension = self.machine.call(&entry_point.value, Arguments::default()).ok();
+        let extension = self
+            .machine
+            .call(&entry_point.value, Arguments::default())
+            .ok();
         let classes = extension.and_then(|extension| {
             self.machine.invoke(&extension, "on_load");
             self.machine.invoke(&extension, "get_node_list")
         });
         let Some(Value::List(list)) = classes else {
-            return self.unknown(classes.as_ref(), entry_point.site, "the list of nodes is known only at run time");
+            return self.unknown(
+                classes.as_ref(),
+                entry_point.site,
+                "the list of nodes is known only at run time",
+            );
         };
         let list = self.machine.heap.lists[list].clone();
         self.gaps.extend(list.open);
         for item in list.items {
             let schema = self.machine.invoke(&item.value, "define_schema");
-            let id = schema.as_ref().and_then(|schema| contract::field(&self.machine, schema, 0, "node_id"));
+            let id = schema
+                .as_ref()
+                .and_then(|schema| contract::field(&self.machine, schema, 0, "node_id"));
             let Some(Value::Str(id)) = id else {
-                self.unknown(id.or(schema).as_ref(), item.site, "this node's id is known only at run time");
+                self.unknown(
+                    id.or(schema).as_ref(),
+                    item.site,
+                    "this node's id is known only at run time",
+                );
                 continue;
             };
-            let item = Item { doubt: item.doubt.or(entry_point.doubt), ..item };
+            let item = Item {
+                doubt: item.doubt.or(entry_point.doubt),
+                ..item
+            };
             if let Some(first) = self.table.insert(id.to_string(), item.clone())
                 && first.value != item.value
                 && first.doubt.or(item.doubt).is_none()
             {
-                self.machine.trace.clashes.push(crate::eval::Clash { key: id, first, second: item });
+                self.machine.trace.clashes.push(crate::eval::Clash {
+                    key: id,
+                    first,
+                    second: item,
+                });
             }
         }
     }
 
     fn web_folders(&self) -> Vec<(Option<String>, Site)> {
-        let declared = self.export("WEB_DIRECTORY").filter(|item| item.value != Value::None);
-        let injected = self.machine.heap.dicts[self.machine.web_folders].entries.values().map(|entry| &entry.item);
+        let declared = self
+            .export("WEB_DIRECTORY")
+            .filter(|item| item.value != Value::None);
+        let injected = self.machine.heap.dicts[self.machine.web_folders]
+            .entries
+            .values()
+            .map(|entry| &entry.item);
         let folder = |path: &str| match path.starts_with('/') {
             true => self.machine.inside(path),
             false => Some(tree::normalize(path)),
         };
-        declared.iter().chain(injected).map(|item| (item.value.as_path().and_then(folder), item.site)).collect()
+        declared
+            .iter()
+            .chain(injected)
+            .map(|item| (item.value.as_path().and_then(folder), item.site))
+            .collect()
     }
 
     fn report_registration(&mut self, pack: &Pack, entry: FileId) {
-        let start = Site { file: entry, offset: 0 };
+        let start = Site {
+            file: entry,
+            offset: 0,
+        };
         if self.table.is_empty() && self.gaps.is_empty() && self.findings.is_empty() {
-            let serves = !self.web_folders().is_empty() || pack.metadata.text(&["tool", "comfy", "web"]).is_some();
-            match self.export("NODE_CLASS_MAPPINGS").or(self.export("comfy_entrypoint")) {
+            let serves = !self.web_folders().is_empty()
+                || pack.metadata.text(&["tool", "comfy", "web"]).is_some();
+            match self
+                .export("NODE_CLASS_MAPPINGS")
+                .or(self.export("comfy_entrypoint"))
+            {
                 Some(_) if serves => {}
-                Some(table) => self.findings.push(Finding::warning(Rule::NoNodes, table.site, "the pack registers no node, and has no web folder")),
+                Some(table) => self.findings.push(Finding::warning(
+                    Rule::NoNodes,
+                    table.site,
+                    "the pack registers no node, and has no web folder",
+                )),
                 None => {
                     let message = "`__init__.py` has neither `NODE_CLASS_MAPPINGS` nor `comfy_entrypoint`, so ComfyUI reports a failed import and loads 0 nodes";
-                    self.findings.push(Finding::warning(Rule::NoNodes, start, message).certain(!serves));
+                    self.findings
+                        .push(Finding::warning(Rule::NoNodes, start, message).certain(!serves));
                 }
             }
         }
         let machine = &self.machine;
-        let classes: FxHashSet<_> = self.table.values().filter_map(|item| machine.heap.as_class(&item.value)).collect();
+        let classes: FxHashSet<_> = self
+            .table
+            .values()
+            .filter_map(|item| machine.heap.as_class(&item.value))
+            .collect();
         for clash in &machine.trace.clashes {
-            let [Some(first), Some(second)] = [&clash.first, &clash.second].map(|item| machine.class_in(&item.value)) else { continue };
-            if self.table.get(&*clash.key).is_some_and(|item| item.value == Value::Object(second)) {
+            let [Some(first), Some(second)] =
+                [&clash.first, &clash.second].map(|item| machine.class_in(&item.value))
+            else {
+                continue;
+            };
+            if self
+                .table
+                .get(&*clash.key)
+                .is_some_and(|item| item.value == Value::Object(second))
+            {
                 let names = [first, second].map(|class| contract::class_name(machine, class));
                 let place = pack.place(clash.first.site);
-                let message = format!("the node id `{}` is also given at {place}, so `{}` replaces `{}`", clash.key, names[1], names[0]);
+                let message = format!(
+                    "the node id `{}` is also given at {place}, so `{}` replaces `{}`",
+                    clash.key, names[1], names[0]
+                );
                 // A class that replaces its namesake or its own base is most likely meant to.
-                let is_lost = names[0] != names[1] && !classes.contains(&first) && !machine.heap.lineage(second).any(|base| base == first);
-                self.findings.push(Finding::warning(Rule::DuplicateNodeId, clash.second.site, message).certain(is_lost));
+                let is_lost = names[0] != names[1]
+                    && !classes.contains(&first)
+                    && !machine.heap.lineage(second).any(|base| base == first);
+                self.findings.push(
+                    Finding::warning(Rule::DuplicateNodeId, clash.second.site, message)
+                        .certain(is_lost),
+                );
             }
         }
         let overrides = &machine.heap.dicts[machine.core_nodes];
-        for (id, item) in self.table.iter().filter(|(id, _)| comfyui::has_node(id) && overrides.get(id).is_none()) {
+        for (id, item) in self
+            .table
+            .iter()
+            .filter(|(id, _)| comfyui::has_node(id) && overrides.get(id).is_none())
+        {
             let always = comfyui::always_has_node(id);
-            let message = format!("`{id}` is the id of a node of {}ComfyUI, which therefore ignores this class", if always { "" } else { "recent " });
-            self.findings.push(Finding::warning(Rule::CoreNodeId, item.site, message).certain(always && item.doubt.is_none()));
+            let message = format!(
+                "`{id}` is the id of a node of {}ComfyUI, which therefore ignores this class",
+                if always { "" } else { "recent " }
+            );
+            self.findings.push(
+                Finding::warning(Rule::CoreNodeId, item.site, message)
+                    .certain(always && item.doubt.is_none()),
+            );
         }
     }
 
     fn node(&self, pack: &Pack, id: &str, item: &Item, condition: Option<Uncertainty>) -> Node {
-        let class = self.machine.heap.kind(&item.value).filter(|(_, kind)| matches!(kind, Kind::Class(_)));
+        let class = self
+            .machine
+            .heap
+            .kind(&item.value)
+            .filter(|(_, kind)| matches!(kind, Kind::Class(_)));
         let class = class.map(|(class, _)| self.machine.heap.objects[class].site);
         let site = class.unwrap_or(item.site);
         let (file, line) = (pack.tree.path(site.file).to_owned(), pack.line(site));
-        Node { id: id.to_owned(), file, line, registered: false, condition, backends: Vec::new(), widgets: Vec::new(), class }
+        Node {
+            id: id.to_owned(),
+            file,
+            line,
+            registered: false,
+            condition,
+            backends: Vec::new(),
+            widgets: Vec::new(),
+            class,
+        }
     }
 }
 
 impl Discovery {
     pub fn of(pack: &Pack) -> Self {
-        let Some(entry) = pack.tree.file(ENTRY) else { return Self::default() };
+        let Some(entry) = pack.tree.file(ENTRY) else {
+            return Self::default();
+        };
         let mut fresh = Load::new(pack, World::Fresh, entry);
         fresh.report_registration(pack, entry);
-        let other = fresh.machine.trace.assumed.then(|| Load::new(pack, World::Any, entry));
+        let other = fresh
+            .machine
+            .trace
+            .assumed
+            .then(|| Load::new(pack, World::Any, entry));
         let trace = std::mem::take(&mut fresh.machine.trace);
-        let mut found = Self { web_folders: fresh.web_folders(), import_roots: fresh.machine.import_roots(), ..Self::default() };
+        let mut found = Self {
+            web_folders: fresh.web_folders(),
+            import_roots: fresh.machine.import_roots(),
+            ..Self::default()
+        };
         for (id, item) in std::mem::take(&mut fresh.table) {
             let condition = item.doubt.map(|doubt| pack.uncertainty(doubt));
             let condition = condition.or_else(|| assumption(pack, other.as_ref()?, &id, &item));
-            let mut node = Node { registered: item.doubt.is_none(), ..fresh.node(pack, &id, &item, condition) };
+            let mut node = Node {
+                registered: item.doubt.is_none(),
+                ..fresh.node(pack, &id, &item, condition)
+            };
             if let Some(class) = fresh.machine.heap.as_class(&item.value) {
-                contract::Contract { machine: &mut fresh.machine, pack, class, node: &mut node, found: &mut found }.check();
+                contract::Contract {
+                    machine: &mut fresh.machine,
+                    pack,
+                    class,
+                    node: &mut node,
+                    found: &mut found,
+                }
+                .check();
             }
             found.nodes.nodes.push(node);
         }
         if let Some(other) = &other {
-            let known: FxHashSet<String> = found.nodes.nodes.iter().map(|node| node.id.clone()).collect();
+            let known: FxHashSet<String> = found
+                .nodes
+                .nodes
+                .iter()
+                .map(|node| node.id.clone())
+                .collect();
             for (id, item) in other.table.iter().filter(|(id, _)| !known.contains(*id)) {
-                let condition = assumption(pack, other, id, item).unwrap_or_else(|| missing_packages(pack, &other.machine.trace, item.site));
-                found.nodes.nodes.push(other.node(pack, id, item, Some(condition)));
+                let condition = assumption(pack, other, id, item)
+                    .unwrap_or_else(|| missing_packages(pack, &other.machine.trace, item.site));
+                found
+                    .nodes
+                    .nodes
+                    .push(other.node(pack, id, item, Some(condition)));
             }
         }
         fresh.gaps.sort_by_key(|gap| gap.site);
         fresh.gaps.dedup_by_key(|gap| gap.site);
-        found.nodes.gaps = fresh.gaps.iter().map(|gap| pack.uncertainty(*gap)).collect();
+        found.nodes.gaps = fresh
+            .gaps
+            .iter()
+            .map(|gap| pack.uncertainty(*gap))
+            .collect();
         found.findings.append(&mut fresh.findings);
-        let Trace { loaded, unguarded, guarded, opened, .. } = trace;
-        Self { gaps: fresh.gaps, loaded, unguarded_imports: unguarded, guarded_imports: guarded, opened, ..found }
+        let Trace {
+            loaded,
+            unguarded,
+            guarded,
+            opened,
+            ..
+        } = trace;
+        Self {
+            gaps: fresh.gaps,
+            loaded,
+            unguarded_imports: unguarded,
+            guarded_imports: guarded,
+            opened,
+            ..found
+        }
     }
 }
 
 /// Why a node is not certain on a machine that is not as a fresh install is assumed to be.
 fn assumption(pack: &Pack, other: &Load, id: &str, item: &Item) -> Option<Uncertainty> {
     match other.table.get(id) {
-        Some(there) => there.doubt.map(|doubt| pack.uncertainty(Doubt { why: "it depends on a setting", ..doubt })),
+        Some(there) => there.doubt.map(|doubt| {
+            pack.uncertainty(Doubt {
+                why: "it depends on a setting",
+                ..doubt
+            })
+        }),
         None if other.machine.trace.optional.is_empty() => {
             let site = other.gaps.first().map_or(item.site, |gap| gap.site);
-            Some(pack.uncertainty(Doubt { site, why: "it depends on a setting" }))
+            Some(pack.uncertainty(Doubt {
+                site,
+                why: "it depends on a setting",
+            }))
         }
         None => Some(missing_packages(pack, &other.machine.trace, item.site)),
     }
@@ -267,13 +432,19 @@ fn missing_packages(pack: &Pack, trace: &Trace, site: Site) -> Uncertainty {
     names.sort_unstable();
     names.dedup();
     let names = jigworks_harness::text::quoted(names.iter().take(5));
-    let reason = format!("it depends on an optional import of a package that the pack does not declare ({names})");
-    Uncertainty { reason, ..pack.uncertainty(Doubt { site, why: "" }) }
+    let reason = format!(
+        "it depends on an optional import of a package that the pack does not declare ({names})"
+    );
+    Uncertainty {
+        reason,
+        ..pack.uncertainty(Doubt { site, why: "" })
+    }
 }
 
 impl Pack {
     pub(crate) fn line(&self, site: Site) -> usize {
-        self.source(site.file).map_or(1, |source| source.line_of(site.offset))
+        self.source(site.file)
+            .map_or(1, |source| source.line_of(site.offset))
     }
 
     /// `file:line`.
@@ -282,6 +453,10 @@ impl Pack {
     }
 
     fn uncertainty(&self, doubt: Doubt) -> Uncertainty {
-        Uncertainty { file: self.tree.path(doubt.site.file).to_owned(), line: self.line(doubt.site), reason: doubt.why.to_owned() }
+        Uncertainty {
+            file: self.tree.path(doubt.site.file).to_owned(),
+            line: self.line(doubt.site),
+            reason: doubt.why.to_owned(),
+        }
     }
 }

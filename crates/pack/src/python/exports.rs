@@ -21,7 +21,9 @@ impl<'a> Exports<'a> {
         let text = &module.source.text;
         exports.open |= module.damage().is_some()
             || exports.names.contains_key("__getattr__")
-            || ["globals()", "sys.modules[__name__]", "exec("].iter().any(|sign| text.contains(sign));
+            || ["globals()", "sys.modules[__name__]", "exec("]
+                .iter()
+                .any(|sign| text.contains(sign));
         if text.contains("global ") {
             exports.declared_global(&module.body);
         }
@@ -39,7 +41,9 @@ impl<'a> Exports<'a> {
     fn declared_global(&mut self, body: &'a [Stmt]) {
         for statement in own_statements(body) {
             match statement {
-                Stmt::Global(global) => self.names.extend(global.names.iter().map(|name| (name.as_str(), statement))),
+                Stmt::Global(global) => self
+                    .names
+                    .extend(global.names.iter().map(|name| (name.as_str(), statement))),
                 Stmt::FunctionDef(function) => self.declared_global(&function.body),
                 Stmt::ClassDef(class) => self.declared_global(&class.body),
                 _ => {}
@@ -53,23 +57,44 @@ impl<'a> Exports<'a> {
             Stmt::FunctionDef(function) => names.push(&function.name),
             Stmt::ClassDef(class) => names.push(&class.name),
             Stmt::Import(import) => {
-                names.extend(import.names.iter().map(|alias| alias.asname.as_deref().unwrap_or(super::top(&alias.name))));
+                names.extend(
+                    import
+                        .names
+                        .iter()
+                        .map(|alias| alias.asname.as_deref().unwrap_or(super::top(&alias.name))),
+                );
             }
-            Stmt::ImportFrom(import) if import.names.iter().any(|alias| &alias.name == "*") => self.stars.push(import),
+            Stmt::ImportFrom(import) if import.names.iter().any(|alias| &alias.name == "*") => {
+                self.stars.push(import)
+            }
             Stmt::ImportFrom(import) => {
-                names.extend(import.names.iter().map(|alias| alias.asname.as_ref().unwrap_or(&alias.name).as_str()));
+                names.extend(
+                    import
+                        .names
+                        .iter()
+                        .map(|alias| alias.asname.as_ref().unwrap_or(&alias.name).as_str()),
+                );
             }
-            Stmt::Assign(assign) => assign.targets.iter().for_each(|target| stored(target, &mut names)),
+            Stmt::Assign(assign) => assign
+                .targets
+                .iter()
+                .for_each(|target| stored(target, &mut names)),
             Stmt::AnnAssign(ast::StmtAnnAssign { target, .. })
             | Stmt::For(ast::StmtFor { target, .. })
-            | Stmt::TypeAlias(ast::StmtTypeAlias { name: target, .. }) => stored(target, &mut names),
+            | Stmt::TypeAlias(ast::StmtTypeAlias { name: target, .. }) => {
+                stored(target, &mut names)
+            }
             Stmt::With(with) => {
-                with.items.iter().filter_map(|item| item.optional_vars.as_deref()).for_each(|target| stored(target, &mut names));
+                with.items
+                    .iter()
+                    .filter_map(|item| item.optional_vars.as_deref())
+                    .for_each(|target| stored(target, &mut names));
             }
             Stmt::If(branch) => self.open |= any_over_expr(&branch.test, Expr::is_named_expr),
             _ => {}
         }
-        self.names.extend(names.into_iter().map(|name| (name, statement)));
+        self.names
+            .extend(names.into_iter().map(|name| (name, statement)));
     }
 }
 

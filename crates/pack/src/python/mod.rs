@@ -52,51 +52,94 @@ pub(crate) struct Versions {
 impl Module {
     pub fn read(path: &Path, versions: Versions) -> Self {
         let decoded = source::read_bytes(path).map_err(|error| {
-            Self::broken(String::new(), ProblemKind::Unreadable, 0, format!("cannot read the file: {error}"))
+            Self::broken(
+                String::new(),
+                ProblemKind::Unreadable,
+                0,
+                format!("cannot read the file: {error}"),
+            )
         });
-        decoded.and_then(decode).map_or_else(|module| *module, |text| Self::parse(text, versions))
+        decoded
+            .and_then(decode)
+            .map_or_else(|module| *module, |text| Self::parse(text, versions))
     }
 
     fn broken(text: String, kind: ProblemKind, offset: u32, message: String) -> Box<Self> {
-        Box::new(Self { source: Source::new(text), problems: vec![Problem { kind, offset, message }], ..Self::default() })
+        Box::new(Self {
+            source: Source::new(text),
+            problems: vec![Problem {
+                kind,
+                offset,
+                message,
+            }],
+            ..Self::default()
+        })
     }
 
     fn parse(text: String, versions: Versions) -> Self {
         let parsed = parse(&text, versions.oldest);
         // What follows the first error is the parser's guess.
-        let first = parsed.errors().iter().min_by_key(|error| error.location.start());
-        let mut problems: Vec<_> = first.map(|error| problem(ProblemKind::Syntax, error.location, &error.error)).into_iter().collect();
+        let first = parsed
+            .errors()
+            .iter()
+            .min_by_key(|error| error.location.start());
+        let mut problems: Vec<_> = first
+            .map(|error| problem(ProblemKind::Syntax, error.location, &error.error))
+            .into_iter()
+            .collect();
         if let Some(offset) = too_deep(&parsed) {
             // Dropping the tree would recurse as deep as it is.
             std::mem::forget(parsed);
-            let message = format!("this expression is nested more than {MAX_DEPTH} deep, which Python cannot compile");
+            let message = format!(
+                "this expression is nested more than {MAX_DEPTH} deep, which Python cannot compile"
+            );
             return *Self::broken(text, ProblemKind::Syntax, offset, message);
         }
         if problems.is_empty() && !parsed.unsupported_syntax_errors().is_empty() {
             let again = parse(&text, versions.configured);
             let (kind, errors) = match again.unsupported_syntax_errors() {
-                [] => (ProblemKind::NewerThanOldest, parsed.unsupported_syntax_errors()),
+                [] => (
+                    ProblemKind::NewerThanOldest,
+                    parsed.unsupported_syntax_errors(),
+                ),
                 errors => (ProblemKind::TooNew, errors),
             };
             problems.extend(errors.iter().map(|error| problem(kind, error.range, error)));
         }
-        let body = parsed.try_into_module().map(Parsed::into_suite).unwrap_or_default();
-        Self { source: Source::new(text), body, problems }
+        let body = parsed
+            .try_into_module()
+            .map(Parsed::into_suite)
+            .unwrap_or_default();
+        Self {
+            source: Source::new(text),
+            body,
+            problems,
+        }
     }
 
     /// What keeps the tree from being the whole truth about the file.
     pub fn damage(&self) -> Option<&Problem> {
-        self.problems.iter().find(|problem| !matches!(problem.kind, ProblemKind::TooNew | ProblemKind::NewerThanOldest))
+        self.problems.iter().find(|problem| {
+            !matches!(
+                problem.kind,
+                ProblemKind::TooNew | ProblemKind::NewerThanOldest
+            )
+        })
     }
 }
 
 fn parse(text: &str, minor: u8) -> Parsed<ast::Mod> {
-    let options = ParseOptions::from(PySourceType::Python).with_target_version(PythonVersion { major: 3, minor });
+    let options = ParseOptions::from(PySourceType::Python)
+        .with_target_version(PythonVersion { major: 3, minor });
     ruff_python_parser::parse_unchecked(text, options)
 }
 
 fn problem(kind: ProblemKind, place: impl Ranged, error: &impl ToString) -> Problem {
-    Problem { kind, offset: place.start().into(), message: source::fragment(&error.to_string()) }
+    Problem {
+        kind,
+        offset: place.start().into(),
+        message: source::fragment(&error.to_string()),
+    }
 }
 
 /// The text under the file's coding line, which is UTF-8 if it has none.
@@ -106,10 +149,19 @@ fn decode(mut bytes: Vec<u8>) -> Result<String, Box<Module>> {
     }
     let fail = |bytes: &[u8], at: usize, message: String| {
         let offset = source::offset(String::from_utf8_lossy(&bytes[..at]).len());
-        Module::broken(String::from_utf8_lossy(bytes).into_owned(), ProblemKind::Encoding, offset, message)
+        Module::broken(
+            String::from_utf8_lossy(bytes).into_owned(),
+            ProblemKind::Encoding,
+            offset,
+            message,
+        )
     };
     if let Some(at) = memchr::memchr(0, &bytes) {
-        return Err(fail(&bytes, at, "the file holds a NUL byte, as UTF-16 text does".to_owned()));
+        return Err(fail(
+            &bytes,
+            at,
+            "the file holds a NUL byte, as UTF-16 text does".to_owned(),
+        ));
     }
     match coding(&bytes).filter(|name| !name.starts_with("utf") && name != "u8") {
         None => String::from_utf8(bytes).map_err(|error| {
@@ -124,25 +176,49 @@ fn decode(mut bytes: Vec<u8>) -> Result<String, Box<Module>> {
                 "cp950" => "big5",
                 name => name,
             };
-            let spellings = [label.to_owned(), label.replace('_', "-"), label.replace(['_', '-'], "")];
-            let encoding = spellings.iter().find_map(|label| encoding_rs::Encoding::for_label(label.as_bytes()));
+            let spellings = [
+                label.to_owned(),
+                label.replace('_', "-"),
+                label.replace(['_', '-'], ""),
+            ];
+            let encoding = spellings
+                .iter()
+                .find_map(|label| encoding_rs::Encoding::for_label(label.as_bytes()));
             // Python knows more encodings. They agree on ASCII, which is all that syntax needs.
-            let text = encoding.unwrap_or(encoding_rs::WINDOWS_1252).decode_without_bom_handling_and_without_replacement(&bytes);
+            let text = encoding
+                .unwrap_or(encoding_rs::WINDOWS_1252)
+                .decode_without_bom_handling_and_without_replacement(&bytes);
             let text = text.filter(|text| name != "ascii" || text.is_ascii());
-            text.map(String::from).ok_or_else(|| fail(&bytes, 0, format!("the file is not `{name}`, as its coding line says")))
+            text.map(String::from).ok_or_else(|| {
+                fail(
+                    &bytes,
+                    0,
+                    format!("the file is not `{name}`, as its coding line says"),
+                )
+            })
         }
     }
 }
 
 /// The encoding that a comment on the first two lines names.
 fn coding(bytes: &[u8]) -> Option<String> {
-    let lines = bytes.split(|byte| *byte == b'\n').take(2).map(<[u8]>::trim_ascii);
-    lines.take_while(|line| line.is_empty() || line.starts_with(b"#")).find_map(|line| {
-        let line = String::from_utf8_lossy(line);
-        let (_, rest) = line.split_once("coding:").or_else(|| line.split_once("coding="))?;
-        let name = rest.trim_start().split(|letter: char| !letter.is_ascii_alphanumeric() && !"-_.".contains(letter)).next()?;
-        (!name.is_empty()).then(|| name.to_lowercase())
-    })
+    let lines = bytes
+        .split(|byte| *byte == b'\n')
+        .take(2)
+        .map(<[u8]>::trim_ascii);
+    lines
+        .take_while(|line| line.is_empty() || line.starts_with(b"#"))
+        .find_map(|line| {
+            let line = String::from_utf8_lossy(line);
+            let (_, rest) = line
+                .split_once("coding:")
+                .or_else(|| line.split_once("coding="))?;
+            let name = rest
+                .trim_start()
+                .split(|letter: char| !letter.is_ascii_alphanumeric() && !"-_.".contains(letter))
+                .next()?;
+            (!name.is_empty()).then(|| name.to_lowercase())
+        })
 }
 
 /// Where an expression is too deep for Python, and for walking it here.
@@ -163,7 +239,9 @@ fn too_deep(parsed: &Parsed<ast::Mod>) -> Option<u32> {
             self.depth -= 1;
         }
     }
-    let mut lines = parsed.tokens().split(|token| token.kind() == TokenKind::Newline);
+    let mut lines = parsed
+        .tokens()
+        .split(|token| token.kind() == TokenKind::Newline);
     lines.find(|line| line.len() >= MAX_DEPTH)?;
     let mut gauge = Gauge::default();
     gauge.visit_body(&parsed.syntax().as_module()?.body);
@@ -185,7 +263,9 @@ pub(crate) fn last_name(expression: &Expr) -> Option<&str> {
 }
 
 pub(crate) fn literal(expression: &Expr) -> Option<&str> {
-    expression.as_string_literal_expr().map(|literal| literal.value.to_str())
+    expression
+        .as_string_literal_expr()
+        .map(|literal| literal.value.to_str())
 }
 
 /// The statements of a body at any depth, without those of functions and classes in it.
@@ -205,11 +285,19 @@ pub(crate) fn own_statements(body: &[Stmt]) -> Vec<&Stmt> {
 }
 
 pub(crate) fn is_generator(function: &ast::StmtFunctionDef) -> bool {
-    let mut statements = own_statements(&function.body).into_iter().filter_map(Stmt::as_expr_stmt);
+    let mut statements = own_statements(&function.body)
+        .into_iter()
+        .filter_map(Stmt::as_expr_stmt);
     statements.any(|statement| matches!(*statement.value, Expr::Yield(_) | Expr::YieldFrom(_)))
 }
 
 /// Whether a folder's entries hold the module in a form other than source.
 pub(crate) fn is_compiled(entries: &[String], module: &str) -> bool {
-    entries.iter().any(|entry| top(entry) == module && matches!(crate::tree::extension(entry), "so" | "pyd" | "pyc" | "pyx" | "pyi"))
+    entries.iter().any(|entry| {
+        top(entry) == module
+            && matches!(
+                crate::tree::extension(entry),
+                "so" | "pyd" | "pyc" | "pyx" | "pyi"
+            )
+    })
 }

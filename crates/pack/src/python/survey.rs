@@ -4,7 +4,9 @@ use std::cell::RefCell;
 
 use ruff_python_ast::visitor::{self, Visitor};
 use ruff_python_ast::{self as ast, Expr, PythonVersion, Stmt};
-use ruff_python_parser::semantic_errors::{LazyImportContext, SemanticSyntaxChecker, SemanticSyntaxContext, SemanticSyntaxError};
+use ruff_python_parser::semantic_errors::{
+    LazyImportContext, SemanticSyntaxChecker, SemanticSyntaxContext, SemanticSyntaxError,
+};
 use ruff_text_size::{Ranged, TextRange};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -102,19 +104,30 @@ impl<'a> Survey<'a> {
             bindings: FxHashMap::default(),
             parents: vec![0],
         };
-        let mut walk = Walk { survey, context: Context::default(), checker: SemanticSyntaxChecker::new(), errors: RefCell::default(), minor };
+        let mut walk = Walk {
+            survey,
+            context: Context::default(),
+            checker: SemanticSyntaxChecker::new(),
+            errors: RefCell::default(),
+            minor,
+        };
         walk.visit_body(&module.body);
         let mut survey = walk.survey;
         survey.errors = walk.errors.into_inner();
         let mut calls = std::mem::take(&mut survey.calls);
         for call in &mut calls {
-            call.name = survey.resolve(&call.node.func, call.context).unwrap_or_default();
+            call.name = survey
+                .resolve(&call.node.func, call.context)
+                .unwrap_or_default();
         }
         Self { calls, ..survey }
     }
 
     pub fn site(&self, node: &impl Ranged) -> Site {
-        Site { file: self.file, offset: node.start().into() }
+        Site {
+            file: self.file,
+            offset: node.start().into(),
+        }
     }
 
     pub fn text(&self, node: &impl Ranged) -> &'a str {
@@ -124,9 +137,13 @@ impl<'a> Survey<'a> {
     /// The dotted name of an expression that starts from an import or a built-in.
     pub fn resolve(&self, expression: &Expr, context: Context) -> Option<String> {
         match expression {
-            Expr::Attribute(attribute) => Some(self.resolve(&attribute.value, context)? + "." + &attribute.attr),
+            Expr::Attribute(attribute) => {
+                Some(self.resolve(&attribute.value, context)? + "." + &attribute.attr)
+            }
             Expr::Name(name) => {
-                let mut scopes = std::iter::successors(Some(context.scope), |&scope| (scope > 0).then(|| self.parents[scope]));
+                let mut scopes = std::iter::successors(Some(context.scope), |&scope| {
+                    (scope > 0).then(|| self.parents[scope])
+                });
                 match scopes.find_map(|scope| self.bindings.get(&(scope, name.id.as_str()))) {
                     Some(binding) => binding.clone(),
                     None => super::stdlib::is_builtin(&name.id).then(|| name.id.to_string()),
@@ -153,36 +170,78 @@ impl<'a> Walk<'a> {
     }
 
     fn bind(&mut self, name: &'a str) {
-        self.survey.bindings.entry((self.context.scope, name)).or_insert(None);
+        self.survey
+            .bindings
+            .entry((self.context.scope, name))
+            .or_insert(None);
     }
 
     fn new_scope(&mut self) -> Context<'a> {
         self.survey.parents.push(self.context.scope);
         let scope = self.survey.parents.len() - 1;
-        Context { scope, in_class: false, in_loop: false, in_generator: false, ..self.context }
+        Context {
+            scope,
+            in_class: false,
+            in_loop: false,
+            in_generator: false,
+            ..self.context
+        }
     }
 
-    fn import(&mut self, statement: &'a Stmt, alias: &'a ast::Alias, from: Option<&'a ast::StmtImportFrom>) {
+    fn import(
+        &mut self,
+        statement: &'a Stmt,
+        alias: &'a ast::Alias,
+        from: Option<&'a ast::StmtImportFrom>,
+    ) {
         let level = from.map_or(0, |from| from.level as usize);
-        let module = from.map_or(alias.name.as_str(), |from| from.module.as_deref().unwrap_or_default());
+        let module = from.map_or(alias.name.as_str(), |from| {
+            from.module.as_deref().unwrap_or_default()
+        });
         let member = from.map(|_| alias.name.as_str());
         let (name, dotted) = match (member, alias.asname.as_deref()) {
-            (Some(member), name) => (name.unwrap_or(member), format!("{}{module}.{member}", ".".repeat(level))),
+            (Some(member), name) => (
+                name.unwrap_or(member),
+                format!("{}{module}.{member}", ".".repeat(level)),
+            ),
             (None, Some(name)) => (name, module.to_owned()),
             (None, None) => (super::top(module), super::top(module).to_owned()),
         };
-        self.survey.bindings.insert((self.context.scope, name), Some(dotted));
-        self.survey.imports.push(Import { statement, alias, level, module, member, context: self.context });
+        self.survey
+            .bindings
+            .insert((self.context.scope, name), Some(dotted));
+        self.survey.imports.push(Import {
+            statement,
+            alias,
+            level,
+            module,
+            member,
+            context: self.context,
+        });
     }
 
     fn function(&mut self, function: &'a ast::StmtFunctionDef) {
         self.bind(&function.name);
-        function.decorator_list.iter().for_each(|decorator| self.visit_decorator(decorator));
-        let defaults = function.parameters.iter_non_variadic_params().filter_map(|parameter| parameter.default());
+        function
+            .decorator_list
+            .iter()
+            .for_each(|decorator| self.visit_decorator(decorator));
+        let defaults = function
+            .parameters
+            .iter_non_variadic_params()
+            .filter_map(|parameter| parameter.default());
         defaults.for_each(|default| self.visit_expr(default));
-        let context = Context { function: Some(function), guarded: false, conditional: false, ..self.new_scope() };
+        let context = Context {
+            function: Some(function),
+            guarded: false,
+            conditional: false,
+            ..self.new_scope()
+        };
         self.within(context, |walk| {
-            function.parameters.iter().for_each(|parameter| walk.bind(parameter.name()));
+            function
+                .parameters
+                .iter()
+                .for_each(|parameter| walk.bind(parameter.name()));
             walk.visit_body(&function.body);
         });
     }
@@ -190,32 +249,69 @@ impl<'a> Walk<'a> {
     fn branch(&mut self, branch: &'a ast::StmtIf) {
         self.visit_expr(&branch.test);
         let is_main = branch.test.as_compare_expr().is_some_and(|test| {
-            last_name(&test.left) == Some("__name__") && test.ops[0].is_eq() && literal(&test.comparators[0]) == Some("__main__")
+            last_name(&test.left) == Some("__name__")
+                && test.ops[0].is_eq()
+                && literal(&test.comparators[0]) == Some("__main__")
         });
-        let conditional = Context { conditional: true, ..self.context };
-        let dormant = conditional.dormant || is_main || last_name(&branch.test) == Some("TYPE_CHECKING");
-        self.within(Context { dormant, ..conditional }, |walk| walk.visit_body(&branch.body));
-        self.within(conditional, |walk| branch.elif_else_clauses.iter().for_each(|clause| walk.visit_elif_else_clause(clause)));
+        let conditional = Context {
+            conditional: true,
+            ..self.context
+        };
+        let dormant =
+            conditional.dormant || is_main || last_name(&branch.test) == Some("TYPE_CHECKING");
+        self.within(
+            Context {
+                dormant,
+                ..conditional
+            },
+            |walk| walk.visit_body(&branch.body),
+        );
+        self.within(conditional, |walk| {
+            branch
+                .elif_else_clauses
+                .iter()
+                .for_each(|clause| walk.visit_elif_else_clause(clause))
+        });
     }
 
     fn repeat(&mut self, body: &'a [Stmt], otherwise: &'a [Stmt]) {
-        self.within(Context { in_loop: true, conditional: true, ..self.context }, |walk| walk.visit_body(body));
+        self.within(
+            Context {
+                in_loop: true,
+                conditional: true,
+                ..self.context
+            },
+            |walk| walk.visit_body(body),
+        );
         self.visit_body(otherwise);
     }
 
     fn attempt(&mut self, attempt: &'a ast::StmtTry) {
         self.survey.tries.push(attempt);
         let guarded = self.context.guarded || !attempt.handlers.is_empty();
-        self.within(Context { guarded, ..self.context }, |walk| {
-            walk.visit_body(&attempt.body);
-            attempt.handlers.iter().for_each(|handler| walk.visit_except_handler(handler));
-            walk.visit_body(&attempt.orelse);
-        });
+        self.within(
+            Context {
+                guarded,
+                ..self.context
+            },
+            |walk| {
+                walk.visit_body(&attempt.body);
+                attempt
+                    .handlers
+                    .iter()
+                    .for_each(|handler| walk.visit_except_handler(handler));
+                walk.visit_body(&attempt.orelse);
+            },
+        );
         self.visit_body(&attempt.finalbody);
     }
 
     fn assignment(&mut self, target: &'a Expr, value: &'a Expr) {
-        self.survey.assignments.push(Assignment { target, value, context: self.context });
+        self.survey.assignments.push(Assignment {
+            target,
+            value,
+            context: self.context,
+        });
     }
 
     fn mention(&mut self, name: &'a str) {
@@ -251,15 +347,32 @@ impl<'a> Visitor<'a> for Walk<'a> {
                 context.in_class = true;
                 context.in_loop = false;
             }
-            Stmt::Import(import) => import.names.iter().for_each(|alias| self.import(statement, alias, None)),
-            Stmt::ImportFrom(import) => import.names.iter().for_each(|alias| self.import(statement, alias, Some(import))),
-            Stmt::Assign(assign) => assign.targets.iter().for_each(|target| self.assignment(target, &assign.value)),
+            Stmt::Import(import) => import
+                .names
+                .iter()
+                .for_each(|alias| self.import(statement, alias, None)),
+            Stmt::ImportFrom(import) => import
+                .names
+                .iter()
+                .for_each(|alias| self.import(statement, alias, Some(import))),
+            Stmt::Assign(assign) => assign
+                .targets
+                .iter()
+                .for_each(|target| self.assignment(target, &assign.value)),
             Stmt::AugAssign(ast::StmtAugAssign { target, value, .. })
-            | Stmt::AnnAssign(ast::StmtAnnAssign { target, value: Some(value), .. }) => self.assignment(target, value),
+            | Stmt::AnnAssign(ast::StmtAnnAssign {
+                target,
+                value: Some(value),
+                ..
+            }) => self.assignment(target, value),
             Stmt::Match(_) => context.conditional = true,
             Stmt::With(with) => {
-                let mut managers = with.items.iter().filter_map(|item| item.context_expr.as_call_expr());
-                context.guarded |= managers.any(|manager| last_name(&manager.func) == Some("suppress"));
+                let mut managers = with
+                    .items
+                    .iter()
+                    .filter_map(|item| item.context_expr.as_call_expr());
+                context.guarded |=
+                    managers.any(|manager| last_name(&manager.func) == Some("suppress"));
             }
             _ => {}
         }
@@ -274,7 +387,9 @@ impl<'a> Visitor<'a> for Walk<'a> {
     }
 
     fn visit_expr(&mut self, expression: &'a Expr) {
-        if !matches!(expression, Expr::Name(_) | Expr::Attribute(_)) && !expression.is_literal_expr() {
+        if !matches!(expression, Expr::Name(_) | Expr::Attribute(_))
+            && !expression.is_literal_expr()
+        {
             let mut checker = std::mem::take(&mut self.checker);
             checker.visit_expr(expression, self);
             self.checker = checker;
@@ -284,7 +399,11 @@ impl<'a> Visitor<'a> for Walk<'a> {
             Expr::Name(name) => return self.mention(&name.id),
             Expr::StringLiteral(string) => return self.survey.strings.push(string),
             Expr::Attribute(attribute) => {
-                let read = if attribute.ctx.is_load() { expression } else { &attribute.value };
+                let read = if attribute.ctx.is_load() {
+                    expression
+                } else {
+                    &attribute.value
+                };
                 self.survey.attributes.push((read, self.context));
                 let mut base = expression;
                 while let Expr::Attribute(attribute) = base {
@@ -295,7 +414,12 @@ impl<'a> Visitor<'a> for Walk<'a> {
             }
             Expr::Call(node) => {
                 let method = last_name(&node.func).unwrap_or_default();
-                self.survey.calls.push(Call { node, name: String::new(), method, context: self.context });
+                self.survey.calls.push(Call {
+                    node,
+                    name: String::new(),
+                    method,
+                    context: self.context,
+                });
                 None
             }
             Expr::List(ast::ExprList { elts, .. }) | Expr::Tuple(ast::ExprTuple { elts, .. }) => {
@@ -304,9 +428,18 @@ impl<'a> Visitor<'a> for Walk<'a> {
                 }
                 None
             }
-            Expr::Lambda(_) => Some(Context { in_lambda: true, ..self.new_scope() }),
-            Expr::Generator(_) => Some(Context { in_generator: true, ..self.context }),
-            Expr::If(_) | Expr::BoolOp(_) => Some(Context { conditional: true, ..self.context }),
+            Expr::Lambda(_) => Some(Context {
+                in_lambda: true,
+                ..self.new_scope()
+            }),
+            Expr::Generator(_) => Some(Context {
+                in_generator: true,
+                ..self.context
+            }),
+            Expr::If(_) | Expr::BoolOp(_) => Some(Context {
+                conditional: true,
+                ..self.context
+            }),
             _ => None,
         };
         match context {
@@ -325,7 +458,10 @@ impl SemanticSyntaxContext for Walk<'_> {
         None
     }
     fn python_version(&self) -> PythonVersion {
-        PythonVersion { major: 3, minor: self.minor }
+        PythonVersion {
+            major: 3,
+            minor: self.minor,
+        }
     }
     fn source(&self) -> &str {
         &self.survey.module.source.text
@@ -337,7 +473,11 @@ impl SemanticSyntaxContext for Walk<'_> {
         true
     }
     fn in_async_context(&self) -> bool {
-        !self.context.in_lambda && self.context.function.is_some_and(|function| function.is_async)
+        !self.context.in_lambda
+            && self
+                .context
+                .function
+                .is_some_and(|function| function.is_async)
     }
     fn in_await_allowed_context(&self) -> bool {
         self.in_function_scope() || self.context.in_generator

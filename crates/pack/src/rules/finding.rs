@@ -34,13 +34,23 @@ impl From<Site> for Place {
 /// A whole file, which need not exist or be text.
 impl From<&str> for Place {
     fn from(file: &str) -> Self {
-        Self::Elsewhere(Location { file: file.to_owned(), line: Some(1), ..Location::default() })
+        Self::Elsewhere(Location {
+            file: file.to_owned(),
+            line: Some(1),
+            ..Location::default()
+        })
     }
 }
 
 impl Finding {
     pub fn warning(rule: Rule, place: impl Into<Place>, message: impl Into<String>) -> Self {
-        Self { rule, severity: Severity::Warning, place: place.into(), message: message.into(), help: None }
+        Self {
+            rule,
+            severity: Severity::Warning,
+            place: place.into(),
+            message: message.into(),
+            help: None,
+        }
     }
 
     pub fn error(rule: Rule, place: impl Into<Place>, message: impl Into<String>) -> Self {
@@ -56,16 +66,34 @@ impl Finding {
 
     /// An error is certain breakage; all else is a warning.
     pub fn certain(self, certain: bool) -> Self {
-        Self { severity: if certain { Severity::Error } else { Severity::Warning }, ..self }
+        Self {
+            severity: if certain {
+                Severity::Error
+            } else {
+                Severity::Warning
+            },
+            ..self
+        }
     }
 
     pub fn help(self, help: impl Into<String>) -> Self {
-        Self { help: Some(help.into()), ..self }
+        Self {
+            help: Some(help.into()),
+            ..self
+        }
     }
 
     /// Puts a likely correction before the usual remedy.
-    pub fn suggesting<S: AsRef<str>>(self, name: &str, candidates: impl IntoIterator<Item = S>) -> Self {
-        let help = Diagnostic::error("", "").with_help(self.rule.remedy()).suggesting(name, candidates).help.take();
+    pub fn suggesting<S: AsRef<str>>(
+        self,
+        name: &str,
+        candidates: impl IntoIterator<Item = S>,
+    ) -> Self {
+        let help = Diagnostic::error("", "")
+            .with_help(self.rule.remedy())
+            .suggesting(name, candidates)
+            .help
+            .take();
         Self { help, ..self }
     }
 
@@ -75,27 +103,56 @@ impl Finding {
             Place::Elsewhere(location) => location,
             Place::At(site) => match pack.source(site.file) {
                 Ok(source) => locate(pack.tree.path(site.file), source, site.offset, name)?,
-                Err(_) => Location { file: pack.tree.path(site.file).to_owned(), line: Some(1), ..Location::default() },
+                Err(_) => Location {
+                    file: pack.tree.path(site.file).to_owned(),
+                    line: Some(1),
+                    ..Location::default()
+                },
             },
         };
-        let severity = if pack.policy.deny.iter().any(|denied| denied == name) { Severity::Error } else { self.severity };
+        let severity = if pack.policy.deny.iter().any(|denied| denied == name) {
+            Severity::Error
+        } else {
+            self.severity
+        };
         let help = self.help.unwrap_or_else(|| self.rule.remedy().to_owned());
-        Some(Diagnostic::error(name, self.message).with_severity(severity).with_help(help).located(location))
+        Some(
+            Diagnostic::error(name, self.message)
+                .with_severity(severity)
+                .with_help(help)
+                .located(location),
+        )
     }
 }
 
 /// Applies the config's policy and the comments in the sources, and puts what is left in order.
 pub(crate) fn report(pack: &Pack, findings: Vec<Finding>) -> Vec<(Rule, Diagnostic)> {
-    let wanted = findings.into_iter().filter(|finding| pack.policy.allow.iter().all(|allowed| allowed != finding.rule.name()));
-    let mut reported: Vec<_> = wanted.filter_map(|finding| Some((finding.rule, finding.report(pack)?))).collect();
+    let wanted = findings.into_iter().filter(|finding| {
+        pack.policy
+            .allow
+            .iter()
+            .all(|allowed| allowed != finding.rule.name())
+    });
+    let mut reported: Vec<_> = wanted
+        .filter_map(|finding| Some((finding.rule, finding.report(pack)?)))
+        .collect();
     reported.sort_by(|one, other| order(one).cmp(&order(other)));
     reported.dedup_by(|one, other| order(one) == order(other));
     reported
 }
 
 fn order((rule, finding): &(Rule, Diagnostic)) -> impl Ord + '_ {
-    let place = finding.location.as_ref().map(|place| (&place.file, place.line));
-    (rule.check(), place, *rule, &finding.message, finding.severity)
+    let place = finding
+        .location
+        .as_ref()
+        .map(|place| (&place.file, place.line));
+    (
+        rule.check(),
+        place,
+        *rule,
+        &finding.message,
+        finding.severity,
+    )
 }
 
 /// The excerpt at an offset, unless a comment on its line allows the rule.
@@ -113,13 +170,22 @@ fn locate(file: &str, source: &Source, offset: u32, rule: &str) -> Option<Locati
     let length = rest.find(ends).unwrap_or(rest.len()).max(1);
     let start = line_start + column;
     let location = Location::new(file, near, column - from..column - from + length);
-    Some(Location { line: Some(number), span: Some(start..start + length), ..location })
+    Some(Location {
+        line: Some(number),
+        span: Some(start..start + length),
+        ..location
+    })
 }
 
 /// Whether a line has a comment such as `# comfy-test: allow rule-a, rule-b` that names the rule.
 fn allows(line: &str, rule: &str) -> bool {
-    line.rsplit_once("comfy-test:").is_some_and(|(before, after)| {
-        let mut words = after.split(|letter: char| !letter.is_alphanumeric() && letter != '-').filter(|word| !word.is_empty());
-        before.trim_end().ends_with(['#', '/', '*']) && words.next() == Some("allow") && words.any(|word| word == rule)
-    })
+    line.rsplit_once("comfy-test:")
+        .is_some_and(|(before, after)| {
+            let mut words = after
+                .split(|letter: char| !letter.is_alphanumeric() && letter != '-')
+                .filter(|word| !word.is_empty());
+            before.trim_end().ends_with(['#', '/', '*'])
+                && words.next() == Some("allow")
+                && words.any(|word| word == rule)
+        })
 }

@@ -19,5 +19,8 @@ pub(crate) fn run(pack: &Pack, checks: &[Check]) -> Vec<(Check, Diagnostic)> {
         Check::Syntax => syntax::check(&sources),
         _ => Vec::new(),
     });
-    finding::report(pack, findings.collect()).into_iter().map(|(rule, finding)| (rule.check(), finding)).collect()
+    finding::report(pack, findings.collect())
+        .into_iter()
+        .map(|(rule, finding)| (rule.check(), finding))
+        .collect()
 }

@@ -14,21 +14,57 @@ use crate::{Pack, comfyui, python};
 /// Files that ComfyUI or its manager run by name.
 pub(super) const SCRIPTS: [&str; 2] = ["prestartup_script.py", "install.py"];
 
-const VENDORED: [&str; 11] =
-    ["vendor", "vendors", "_vendor", "vendored", "third_party", "third-party", "thirdparty", "3rdparty", "external", "extern", "lib"];
+const VENDORED: [&str; 11] = [
+    "vendor",
+    "vendors",
+    "_vendor",
+    "vendored",
+    "third_party",
+    "third-party",
+    "thirdparty",
+    "3rdparty",
+    "external",
+    "extern",
+    "lib",
+];
 /// Folders for the author's own use.
 const TOOLING: [&str; 15] = [
-    "test", "tests", "scripts", "tools", "docs", "example", "examples", "benchmarks", "notebook", "notebooks", "build", "old",
-    "archive", "backup", "deprecated",
+    "test",
+    "tests",
+    "scripts",
+    "tools",
+    "docs",
+    "example",
+    "examples",
+    "benchmarks",
+    "notebook",
+    "notebooks",
+    "build",
+    "old",
+    "archive",
+    "backup",
+    "deprecated",
 ];
 
 /// Whether a file is someone else's: in a folder named so, or in one that is a project of its own.
 pub(crate) fn is_vendored(tree: &Tree, path: &str) -> bool {
-    let folders = std::iter::successors(Some(tree::parent(path)), |folder| Some(tree::parent(folder)));
-    folders.take_while(|folder| !folder.is_empty()).any(|folder| {
-        let is_project = ["LICENSE", "LICENSE.txt", "LICENSE.md", "COPYING", "setup.py"].iter().any(|mark| tree.file(&tree::join(folder, mark)).is_some());
-        is_project || VENDORED.contains(&tree::file_name(folder).to_lowercase().as_str())
-    })
+    let folders = std::iter::successors(Some(tree::parent(path)), |folder| {
+        Some(tree::parent(folder))
+    });
+    folders
+        .take_while(|folder| !folder.is_empty())
+        .any(|folder| {
+            let is_project = [
+                "LICENSE",
+                "LICENSE.txt",
+                "LICENSE.md",
+                "COPYING",
+                "setup.py",
+            ]
+            .iter()
+            .any(|mark| tree.file(&tree::join(folder, mark)).is_some());
+            is_project || VENDORED.contains(&tree::file_name(folder).to_lowercase().as_str())
+        })
 }
 
 /// The pack's own `.gitignore`; no other is read, so that a verdict is the same everywhere.
@@ -62,7 +98,8 @@ pub(super) struct Sources<'a> {
 impl<'a> Sources<'a> {
     pub fn of(pack: &'a Pack) -> Self {
         let files: Vec<_> = pack.tree.with_extension("py").collect();
-        let survey = |file| with_room(|| Survey::of(file, pack.python(file), pack.versions.configured));
+        let survey =
+            |file| with_room(|| Survey::of(file, pack.python(file), pack.versions.configured));
         let surveys = files.into_par_iter().map(survey).collect();
         let mut sources = Self {
             pack,
@@ -73,7 +110,12 @@ impl<'a> Sources<'a> {
             ignored: ignore_rules(&pack.tree),
         };
         sources.live = sources.reach();
-        sources.own = sources.surveys.iter().map(|survey| survey.file).filter(|file| sources.holds_to_style(*file)).collect();
+        sources.own = sources
+            .surveys
+            .iter()
+            .map(|survey| survey.file)
+            .filter(|file| sources.holds_to_style(*file))
+            .collect();
         sources
     }
 
@@ -82,21 +124,46 @@ impl<'a> Sources<'a> {
     }
 
     pub fn survey(&self, file: FileId) -> Option<&Survey<'a>> {
-        self.surveys.binary_search_by_key(&file, |survey| survey.file).ok().map(|index| &self.surveys[index])
+        self.surveys
+            .binary_search_by_key(&file, |survey| survey.file)
+            .ok()
+            .map(|index| &self.surveys[index])
     }
 
     fn reach(&self) -> FxHashSet<FileId> {
-        let named = SCRIPTS.iter().chain(&[ENTRY]).filter_map(|name| self.pack.tree.file(name));
+        let named = SCRIPTS
+            .iter()
+            .chain(&[ENTRY])
+            .filter_map(|name| self.pack.tree.file(name));
         let mut queue: Vec<FileId> = named.chain(self.discovery.loaded.iter().copied()).collect();
         let mut live = FxHashSet::default();
         while let Some(file) = queue.pop() {
-            let Some(survey) = self.survey(file).filter(|_| live.insert(file)) else { continue };
-            queue.extend(self.pack.tree.file(&tree::join(tree::parent(tree::parent(self.path(file))), ENTRY)));
-            queue.extend(self.pack.tree.file(&tree::join(tree::parent(self.path(file)), ENTRY)));
-            for import in survey.imports.iter().filter(|import| !import.context.dormant) {
-                let Some(base) = self.base(file, import) else { continue };
+            let Some(survey) = self.survey(file).filter(|_| live.insert(file)) else {
+                continue;
+            };
+            queue.extend(self.pack.tree.file(&tree::join(
+                tree::parent(tree::parent(self.path(file))),
+                ENTRY,
+            )));
+            queue.extend(
+                self.pack
+                    .tree
+                    .file(&tree::join(tree::parent(self.path(file)), ENTRY)),
+            );
+            for import in survey
+                .imports
+                .iter()
+                .filter(|import| !import.context.dormant)
+            {
+                let Some(base) = self.base(file, import) else {
+                    continue;
+                };
                 let member = import.member.map(|member| tree::join(&base, member));
-                for target in [Some(base), member].iter().flatten().map(|path| self.module_at(path)) {
+                for target in [Some(base), member]
+                    .iter()
+                    .flatten()
+                    .map(|path| self.module_at(path))
+                {
                     if let Target::File(file) = target {
                         queue.push(file);
                     }
@@ -109,8 +176,13 @@ impl<'a> Sources<'a> {
     fn holds_to_style(&self, file: FileId) -> bool {
         let path = self.path(file);
         let is_aside = || {
-            tree::parent(path).split('/').any(|folder| TOOLING.contains(&folder))
-                || self.ignored.matched_path_or_any_parents(path, false).is_ignore()
+            tree::parent(path)
+                .split('/')
+                .any(|folder| TOOLING.contains(&folder))
+                || self
+                    .ignored
+                    .matched_path_or_any_parents(path, false)
+                    .is_ignore()
         };
         !is_vendored(&self.pack.tree, path) && (self.live.contains(&file) || !is_aside())
     }
@@ -120,12 +192,17 @@ impl<'a> Sources<'a> {
     }
 
     pub fn own(&self) -> impl Iterator<Item = &Survey<'a>> {
-        self.surveys.iter().filter(|survey| self.is_own(survey.file))
+        self.surveys
+            .iter()
+            .filter(|survey| self.is_own(survey.file))
     }
 
     /// Runs a rule on each of the pack's own files, in parallel.
     pub fn each_own(&self, rule: impl Fn(&Survey<'a>, &mut Vec<Finding>) + Sync) -> Vec<Finding> {
-        let surveys = self.surveys.par_iter().filter(|survey| self.is_own(survey.file));
+        let surveys = self
+            .surveys
+            .par_iter()
+            .filter(|survey| self.is_own(survey.file));
         surveys
             .flat_map_iter(|survey| {
                 let mut findings = Vec::new();
@@ -144,25 +221,44 @@ impl<'a> Sources<'a> {
         let dotted = module.replace('.', "/");
         let folder = tree::parent(self.path(file));
         if level > 0 {
-            return Some(tree::normalize(&format!("./{folder}{}/{dotted}", "/..".repeat(level - 1))));
+            return Some(tree::normalize(&format!(
+                "./{folder}{}/{dotted}",
+                "/..".repeat(level - 1)
+            )));
         }
         if python::stdlib::is_module(module) || comfyui::is_module(module) {
             return None;
         }
         // A script finds its neighbours; a module finds what the pack put on `sys.path`.
         let own = SCRIPTS.contains(&self.path(file)).then_some("");
-        let mut roots = self.discovery.import_roots.iter().map(String::as_str).chain(own);
-        let root = roots.find(|root| !matches!(self.module_at(&tree::join(root, python::top(module))), Target::Missing(_)))?;
+        let mut roots = self
+            .discovery
+            .import_roots
+            .iter()
+            .map(String::as_str)
+            .chain(own);
+        let root = roots.find(|root| {
+            !matches!(
+                self.module_at(&tree::join(root, python::top(module))),
+                Target::Missing(_)
+            )
+        })?;
         Some(tree::join(root, &dotted))
     }
 
     pub fn module_at(&self, path: &str) -> Target {
         let tree = &self.pack.tree;
-        if let Some(file) = tree.file(&tree::join(path, ENTRY)).or_else(|| tree.file(&format!("{path}.py"))) {
+        if let Some(file) = tree
+            .file(&tree::join(path, ENTRY))
+            .or_else(|| tree.file(&format!("{path}.py")))
+        {
             Target::File(file)
         } else if tree.is_folder(path) {
             Target::Namespace(path.to_owned())
-        } else if tree.entries(tree::parent(path)).is_some_and(|entries| python::is_compiled(entries, tree::file_name(path))) {
+        } else if tree
+            .entries(tree::parent(path))
+            .is_some_and(|entries| python::is_compiled(entries, tree::file_name(path)))
+        {
             Target::Opaque
         } else {
             Target::Missing(path.to_owned())

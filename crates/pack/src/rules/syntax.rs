@@ -14,13 +14,26 @@ use crate::source::{self, Site};
 pub(super) fn check(sources: &Sources) -> Vec<Finding> {
     let mut findings = sources.discovery.findings.clone();
     if sources.pack.tree.file(ENTRY).is_none() {
-        let finding = Finding::error(Rule::NoNodes, ENTRY, "the folder has no `__init__.py`, so ComfyUI cannot import it");
-        findings.push(finding.help("add one that exports the pack's nodes, or name the pack's own folder"));
+        let finding = Finding::error(
+            Rule::NoNodes,
+            ENTRY,
+            "the folder has no `__init__.py`, so ComfyUI cannot import it",
+        );
+        findings.push(
+            finding.help("add one that exports the pack's nodes, or name the pack's own folder"),
+        );
     }
     for survey in &sources.surveys {
         let counts = sources.is_own(survey.file) || sources.live.contains(&survey.file);
-        let found = problems(survey).filter(|finding| finding.severity == Severity::Error || sources.is_own(survey.file));
-        findings.extend(found.map(|finding| if counts { finding } else { finding.certain(false) }));
+        let found = problems(survey)
+            .filter(|finding| finding.severity == Severity::Error || sources.is_own(survey.file));
+        findings.extend(found.map(|finding| {
+            if counts {
+                finding
+            } else {
+                finding.certain(false)
+            }
+        }));
     }
     findings.extend(unregistered(sources));
     findings
@@ -28,17 +41,33 @@ pub(super) fn check(sources: &Sources) -> Vec<Finding> {
 
 fn problems<'s>(survey: &'s Survey) -> impl Iterator<Item = Finding> + 's {
     let parsing = survey.module.problems.iter().map(|problem| {
-        let (site, message) = (Site { file: survey.file, offset: problem.offset }, &problem.message);
+        let (site, message) = (
+            Site {
+                file: survey.file,
+                offset: problem.offset,
+            },
+            &problem.message,
+        );
         match problem.kind {
             ProblemKind::Unreadable => Finding::error(Rule::UnreadableFile, site, message),
             ProblemKind::Encoding => Finding::error(Rule::SourceEncoding, site, message),
             ProblemKind::Syntax => Finding::error(Rule::PythonSyntax, site, message),
-            ProblemKind::TooNew => Finding::error(Rule::PythonSyntax, site, message).help("use syntax that the configured `python_version` has"),
+            ProblemKind::TooNew => Finding::error(Rule::PythonSyntax, site, message)
+                .help("use syntax that the configured `python_version` has"),
             ProblemKind::NewerThanOldest => Finding::warning(Rule::PythonVersion, site, message),
         }
     });
-    let compiling = survey.errors.iter().filter(|_| survey.module.damage().is_none());
-    parsing.chain(compiling.map(|error| Finding::error(Rule::PythonSyntax, survey.site(&error.range), source::fragment(&error.to_string()))))
+    let compiling = survey
+        .errors
+        .iter()
+        .filter(|_| survey.module.damage().is_none());
+    parsing.chain(compiling.map(|error| {
+        Finding::error(
+            Rule::PythonSyntax,
+            survey.site(&error.range),
+            source::fragment(&error.to_string()),
+        )
+    }))
 }
 
 /// Finished node classes that nothing registers, derives from or even mentions.
@@ -55,17 +84,38 @@ fn unregistered(sources: &Sources) -> Vec<Finding> {
         }
         for class in &survey.classes {
             used.extend(class.bases().iter().filter_map(last_name));
-            used.extend(registered.contains(&survey.site(&class.name)).then_some(class.name.as_str()));
+            used.extend(
+                registered
+                    .contains(&survey.site(&class.name))
+                    .then_some(class.name.as_str()),
+            );
         }
     }
     sources.each_own(|survey, findings| {
-        for class in survey.classes.iter().filter(|class| !used.contains(class.name.as_str())) {
+        for class in survey
+            .classes
+            .iter()
+            .filter(|class| !used.contains(class.name.as_str()))
+        {
             let members = Exports::of_body(&class.body).names;
             let has = |names: &[&str]| names.iter().all(|name| members.contains_key(name));
-            if has(&["INPUT_TYPES", "RETURN_TYPES", "FUNCTION"]) || has(&["define_schema", "execute"]) {
-                let why = if sources.live.contains(&survey.file) { "" } else { ": nothing imports this file" };
-                let message = format!("`{}` looks like a node, but is not registered{why}", class.name);
-                findings.push(Finding::warning(Rule::UnregisteredNode, survey.site(&class.name), message));
+            if has(&["INPUT_TYPES", "RETURN_TYPES", "FUNCTION"])
+                || has(&["define_schema", "execute"])
+            {
+                let why = if sources.live.contains(&survey.file) {
+                    ""
+                } else {
+                    ": nothing imports this file"
+                };
+                let message = format!(
+                    "`{}` looks like a node, but is not registered{why}",
+                    class.name
+                );
+                findings.push(Finding::warning(
+                    Rule::UnregisteredNode,
+                    survey.site(&class.name),
+                    message,
+                ));
             }
         }
     })

@@ -17,7 +17,13 @@ pub enum Check {
 
 impl Check {
     /// What `lint` runs by default.
-    pub const LINT: [Self; 5] = [Self::Syntax, Self::Javascript, Self::Accel, Self::Warnings, Self::Hazards];
+    pub const LINT: [Self; 5] = [
+        Self::Syntax,
+        Self::Javascript,
+        Self::Accel,
+        Self::Warnings,
+        Self::Hazards,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
