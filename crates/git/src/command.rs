@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::io::Write;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, ExitStatus, Stdio};
 
 use jigworks_harness::{Diagnostic, OrDiagnostic, Result};
 
@@ -48,6 +48,12 @@ impl Output {
             .trim_end_matches(['\n', '\r'])
             .to_owned()
     }
+
+    /// Stdout as `-z` writes it.
+    pub fn items(&self) -> Vec<String> {
+        let text = String::from_utf8_lossy(&self.stdout);
+        text.split_terminator('\0').map(str::to_owned).collect()
+    }
 }
 
 impl Git {
@@ -76,6 +82,12 @@ impl Git {
         }
     }
 
+    /// For calls that start the user's own programs (hooks, pagers), whose calls of Git expect globs to work.
+    pub fn with_globs(mut self) -> Self {
+        self.command.env_remove("GIT_LITERAL_PATHSPECS");
+        self
+    }
+
     pub fn arg(mut self, argument: impl AsRef<OsStr>) -> Self {
         self.command.arg(argument);
         self
@@ -96,6 +108,15 @@ impl Git {
         self
     }
 
+    /// Gives each item on stdin, ended by a NUL.
+    pub fn items(self, items: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        let mut input = String::new();
+        for item in items {
+            input.extend([item.as_ref(), "\0"]);
+        }
+        self.input(input)
+    }
+
     /// Runs it; only a failure to start is an error.
     pub fn output(&mut self) -> Result<Output> {
         let input = self.input.take();
@@ -104,15 +125,7 @@ impl Git {
         } else {
             Stdio::null()
         };
-        let command = self
-            .command
-            .stdin(stdin)
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped());
-        let mut child = (command
-            .spawn()
-            .or_diagnostic(BACKEND, || "cannot start `git`"))
-        .map_err(|error| error.with_help("install Git and put it on PATH"))?;
+        let mut child = self.spawn([stdin, Stdio::piped(), Stdio::piped()])?;
         let output = std::thread::scope(|scope| {
             if let Some((mut pipe, bytes)) = child.stdin.take().zip(input) {
                 // If Git stops reading, its status says why.
@@ -127,6 +140,22 @@ impl Git {
             stdout: output.stdout,
             stderr,
         })
+    }
+
+    /// Runs it on our own terminal, for a pager.
+    pub fn attached(mut self) -> Result<ExitStatus> {
+        let mut child = self.spawn([Stdio::inherit(), Stdio::inherit(), Stdio::inherit()])?;
+        child
+            .wait()
+            .or_diagnostic(BACKEND, || "cannot wait for Git")
+    }
+
+    pub(crate) fn spawn(&mut self, [stdin, stdout, stderr]: [Stdio; 3]) -> Result<Child> {
+        let command = self.command.stdin(stdin).stdout(stdout).stderr(stderr);
+        (command
+            .spawn()
+            .or_diagnostic(BACKEND, || "cannot start `git`"))
+        .map_err(|error| error.with_help("install Git and put it on PATH"))
     }
 
     /// Runs it; a failure is an error in Git's own words.

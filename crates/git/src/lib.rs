@@ -5,11 +5,20 @@
 
 pub mod cache;
 mod command;
+mod edit;
+mod history;
+mod merge;
+mod object;
 mod repository;
+mod store;
 mod tree;
 pub mod url;
 mod working_tree;
 
 pub use command::{Git, Output};
+pub use edit::{Change, Item};
+pub use merge::{Merged, Stage};
+pub use object::Commit;
 pub use repository::{Config, Repository, is_commit_id, short};
+pub use store::Store;
 pub use tree::{Entry, Tree, has_id};

@@ -1,6 +1,6 @@
 //! Finding a repository, and reading its names and settings.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use jigworks_harness::{Diagnostic, Result};
@@ -15,6 +15,8 @@ pub struct Repository {
     pub is_bare: bool,
     /// From the top to the folder that it was found from: empty, or ending in `/`.
     pub prefix: String,
+    /// Set for each call of Git, as when a test keeps the user's configuration out.
+    pub environment: Vec<(OsString, OsString)>,
 }
 
 impl Repository {
@@ -34,6 +36,7 @@ impl Repository {
                 git_dir: git_dir.into(),
                 is_bare: false,
                 prefix: prefix.into(),
+                environment: Vec::new(),
             })),
             ["false", git_dir, ..] => Ok(Some(Self::bare(git_dir.into()))),
             _ if output.stderr.contains("not a git repository") || !folder.is_dir() => Ok(None),
@@ -47,18 +50,39 @@ impl Repository {
             git_dir,
             is_bare: true,
             prefix: String::new(),
+            environment: Vec::new(),
         }
     }
 
     /// A call of Git at the top of this repository.
     pub fn git(&self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Git {
-        let git = Git::new(&self.top, arguments);
+        let mut git = Git::new(&self.top, arguments);
+        for (name, value) in &self.environment {
+            git = git.env(name, value);
+        }
         // Naming it keeps `safe.bareRepository = explicit` content.
         if self.is_bare {
             git.env("GIT_DIR", &self.git_dir)
         } else {
             git
         }
+    }
+
+    /// The Git directory that all linked worktrees share.
+    pub fn common_dir(&self) -> PathBuf {
+        let link = std::fs::read_to_string(self.git_dir.join("commondir"));
+        link.map_or_else(
+            |_| self.git_dir.clone(),
+            |link| self.git_dir.join(link.trim_end()),
+        )
+    }
+
+    pub fn is_shallow(&self) -> bool {
+        self.common_dir().join("shallow").exists()
+    }
+
+    pub fn config(&self) -> Result<Config> {
+        Config::list(self.git(["config"]))
     }
 
     /// The full id of the commit that a revision names exactly as written.
@@ -131,7 +155,11 @@ pub struct Config(Vec<(String, Option<String>)>);
 
 impl Config {
     pub fn read(folder: &Path) -> Result<Self> {
-        let text = Git::new(folder, ["config", "--list", "-z"]).run()?.text();
+        Self::list(Git::new(folder, ["config"]))
+    }
+
+    fn list(config: Git) -> Result<Self> {
+        let text = config.args(["--list", "-z"]).run()?.text();
         let entries = text
             .split_terminator('\0')
             .map(|entry| match entry.split_once('\n') {

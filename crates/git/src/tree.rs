@@ -2,12 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use jigworks_harness::{Diagnostic, Mode, OrDiagnostic, Result, files};
+use jigworks_harness::{Mode, OrDiagnostic, Result, files};
 use rayon::prelude::*;
-use sha1::{Digest, Sha1};
-use sha2::Sha256;
 
 use crate::command::BACKEND;
+use crate::object::{Hash, Kind};
 use crate::{Repository, working_tree};
 
 /// Below this many blobs a second `cat-file` costs more than it saves.
@@ -188,21 +187,7 @@ impl Tree {
 
 /// Whether bytes are the blob with this id.
 pub fn has_id(bytes: &[u8], id: &str) -> bool {
-    let header = format!("blob {}\0", bytes.len());
-    id == match id.len() {
-        40 => hex::encode(
-            Sha1::new()
-                .chain_update(header)
-                .chain_update(bytes)
-                .finalize(),
-        ),
-        _ => hex::encode(
-            Sha256::new()
-                .chain_update(header)
-                .chain_update(bytes)
-                .finalize(),
-        ),
-    }
+    Hash::of_id(id).id(Kind::Blob, bytes) == id
 }
 
 impl Repository {
@@ -238,15 +223,8 @@ impl Repository {
             rest = rest.get(end + size + 2..)?;
             Some(blob)
         };
-        let missing = |id| {
-            Diagnostic::error(
-                BACKEND,
-                format!("the object {id} is missing from {}", self.top.display()),
-            )
-            .with_help("run `git fsck` there, or clone it again")
-        };
         ids.iter()
-            .map(|id| next().ok_or_else(|| missing(id)))
+            .map(|id| next().ok_or_else(|| self.missing(id)))
             .collect()
     }
 }
