@@ -1,0 +1,209 @@
+//! Which rendering HEAD has taken: the base of the next merge.
+//!
+//! The record in HEAD's attachment says, since it travels with the files through clones, squashes,
+//! rebases and reverts. Only git-tpl 0.16 and a plain `git merge` take a rendering without writing
+//! it, so a rendering in history counts only if it came after the record and nothing recorded it.
+
+use jigworks_git::{Commit, is_commit_id};
+use jigworks_harness::{Diagnostic, Result};
+
+use crate::attachment::Record;
+use crate::chain::Chain;
+use crate::{Origin, Project, Rendered, Trailers, origin};
+
+pub(crate) const NO_BASE: &str = "tpl::ops::no_base";
+/// The trailer of a commit that writes the record. It lets a search of history stop early.
+const TAKEN: &str = "Template-Taken";
+
+#[derive(Clone, Debug)]
+pub(crate) struct Taken {
+    pub origin: Origin,
+    /// Unknown for a rendering by git-tpl 0.16 that was squashed or rebased.
+    pub tree: Option<String>,
+    /// The rendered commit, if it is known to be in HEAD's history.
+    pub commit: Option<String>,
+}
+
+impl Taken {
+    pub fn is(&self, rendered: &Rendered) -> bool {
+        let (ours, theirs) = (&self.origin, &rendered.origin);
+        let has_same_tree = match &self.tree {
+            Some(tree) => *tree == rendered.tree,
+            None => !ours.dirty && ours.data == theirs.data && ours.composed == theirs.composed,
+        };
+        has_same_tree && ours.commit == theirs.commit && ours.digest == theirs.digest && ours.dirty == theirs.dirty
+    }
+}
+
+impl Project<'_> {
+    pub(crate) fn taken_trailer(&self, tree: &str) -> String {
+        format!("{TAKEN}: {} {tree}", self.path)
+    }
+
+    /// `None` if HEAD has taken nothing yet.
+    pub(crate) fn taken(&self, head: &Commit) -> Result<Option<Taken>> {
+        let Some(attachment) = self.attachment_in(&head.tree)? else {
+            // git-tpl 0.16 can leave the attachment uncommitted.
+            return self.newest_in(&self.marked(&[&head.id])?);
+        };
+        if let Some(record) = &attachment.record {
+            return self.taken_since(&head.id, record, &head.id);
+        }
+        let marked = self.marked(&[&head.id])?;
+        let newest = self.newest_in(&marked)?;
+        let had_record = marked.iter().any(|commit| commit.message.contains(&self.taken_trailer("")));
+        if newest.is_some() && !had_record {
+            return Ok(newest);
+        }
+        // git-tpl 0.16 drops the record when it saves answers.
+        let dropper = self.last_to_touch_record(&head.id)?;
+        let before = dropper.map_or(Ok(None), |id| self.workspace.store.commit(&format!("{id}^")))?;
+        if let Some(before) = before
+            && let Some(record) = self.attachment_in(&before.tree)?.and_then(|attachment| attachment.record)
+        {
+            return self.taken_since(&head.id, &record, &before.id);
+        }
+        if newest.is_none() && !self.was_attached_alone(head)? {
+            return Err(self.unknown_base());
+        }
+        Ok(newest)
+    }
+
+    /// The record that the commit `holder` has, unless a newer rendering came unrecorded.
+    fn taken_since(&self, head: &str, record: &Record, holder: &str) -> Result<Option<Taken>> {
+        let repository = &self.workspace.repository;
+        let mut recorded = self.read_record(record)?;
+        let last = self.commits(&["-n1", "-F", &format!("--grep={}", self.taken_trailer("")), head])?;
+        let mut marked = match last.first() {
+            Some(last) if last.id == head => Vec::new(),
+            Some(last) => self.marked(&[head, &format!("^{}", last.id)])?,
+            None => self.marked(&[head])?,
+        };
+        let newest = self.newest_commit_in(&marked)?;
+        marked.extend(last);
+        if let Some((id, newest)) = newest {
+            let trailer = newest.tree.as_deref().map(|tree| self.taken_trailer(tree));
+            let was_recorded = trailer.is_some_and(|line| marked.iter().any(|commit| commit.message.contains(&line)));
+            if !was_recorded {
+                let writer = self.last_to_touch_record(holder)?;
+                if !writer.map_or(Ok(false), |writer| repository.is_ancestor(&id, &writer))? {
+                    return Ok(Some(newest));
+                }
+            }
+        }
+        if let Some(taken) = &mut recorded {
+            taken.commit = self.commit_of(taken, &marked)?;
+        }
+        Ok(recorded)
+    }
+
+    fn read_record(&self, record: &Record) -> Result<Option<Taken>> {
+        if record.tree.is_empty() {
+            return Ok(None);
+        }
+        let origin = Origin::decode(&record.inputs).filter(|_| is_commit_id(&record.tree)).ok_or_else(|| {
+            Diagnostic::error("tpl::config::parse", "the committed `[taken]` table is damaged")
+                .in_file(&self.path)
+                .with_help("restore the table from an earlier commit, and commit it")
+        })?;
+        Ok(Some(Taken { origin, tree: Some(record.tree.clone()), commit: None }))
+    }
+
+    /// The rendered commit, among these commits and what they merged.
+    fn commit_of(&self, taken: &Taken, commits: &[Commit]) -> Result<Option<String>> {
+        for id in commits.iter().map(|commit| commit.parents.get(1).unwrap_or(&commit.id)) {
+            let chain = self.pure_chain(id)?;
+            if let Some(position) = chain.position(taken) {
+                return Ok(Some(chain.links[position].commit.id.clone()));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The chain of the rendered commit in HEAD's history that has what was taken, else of the newest.
+    pub(crate) fn chain_in_history(&self, head: &str, taken: &Taken) -> Result<Chain> {
+        if let Some(commit) = &taken.commit {
+            return Chain::read(self.workspace, commit);
+        }
+        let mut newest = Chain::default();
+        for commit in self.marked(&[head])? {
+            if newest.has_commit(&commit.id) {
+                continue;
+            }
+            let chain = self.pure_chain(&commit.id)?;
+            if chain.position(taken).is_some() {
+                return Ok(chain);
+            }
+            if newest.links.is_empty() && Trailers::read(&commit.message).is_some_and(|trailers| self.owns(&trailers)) {
+                newest = chain;
+            }
+        }
+        Ok(newest)
+    }
+
+    /// Empty unless the commit holds a rendering and nothing else. A rebased or squashed copy has
+    /// the same trailers but the whole project as its tree: taken for a base, it would delete files.
+    fn pure_chain(&self, id: &str) -> Result<Chain> {
+        let store = &self.workspace.store;
+        let chain = Chain::read(self.workspace, id)?;
+        let (Some(tip), Some(oldest)) = (chain.links.first(), chain.links.last()) else { return Ok(chain) };
+        let is_pure = match (Trailers::read(&tip.commit.message).and_then(|trailers| trailers.tree), &tip.rendered) {
+            (Some(tree), Some(rendered)) => tree == rendered.tree,
+            _ => oldest.commit.parents.first().map_or(Ok(None), |parent| store.commit(parent))?.is_none(),
+        };
+        Ok(if is_pure && store.at(&tip.commit.tree, &self.path)?.is_none() { chain } else { Chain::default() })
+    }
+
+    fn newest_in(&self, commits: &[Commit]) -> Result<Option<Taken>> {
+        Ok(self.newest_commit_in(commits)?.map(|(_, taken)| taken))
+    }
+
+    /// The first commit that is, or was made from, a rendering for this attachment.
+    fn newest_commit_in(&self, commits: &[Commit]) -> Result<Option<(String, Taken)>> {
+        let described = commits.iter().filter_map(|commit| Some((commit, Trailers::read(&commit.message)?)));
+        let Some((commit, trailers)) = described.into_iter().find(|(_, trailers)| self.owns(trailers)) else {
+            return Ok(None);
+        };
+        let pure = self.pure_chain(&commit.id)?.tip().map(|rendered| rendered.tree.clone());
+        let taken = Taken { origin: trailers.origin, commit: pure.as_ref().map(|_| commit.id.clone()), tree: pure.or(trailers.tree) };
+        Ok(Some((commit.id.clone(), taken)))
+    }
+
+    /// The commits of a range that describe or take a rendering, newest first.
+    fn marked(&self, range: &[&str]) -> Result<Vec<Commit>> {
+        let searches = [origin::SOURCE, TAKEN].map(|key| format!("--grep={key}: "));
+        self.commits(&[&["--date-order", "-F", &searches[0], &searches[1]], range].concat())
+    }
+
+    fn commits(&self, arguments: &[&str]) -> Result<Vec<Commit>> {
+        let ids = self.workspace.repository.list_commits(arguments.iter().chain(&["--"]))?;
+        ids.iter().filter_map(|id| self.workspace.store.commit(id).transpose()).collect()
+    }
+
+    fn last_to_touch_record(&self, from: &str) -> Result<Option<String>> {
+        self.last_change(from, "-G^inputs *=")
+    }
+
+    fn last_change(&self, from: &str, condition: &str) -> Result<Option<String>> {
+        let options = ["log", "-1", "--format=%H", "--no-show-signature", "--no-follow", "--no-patch", "--diff-merges=first-parent"];
+        let id = self.workspace.repository.git(options).args([condition, from, "--", &self.path]).run()?.text();
+        Ok(Some(id).filter(|id| !id.is_empty()))
+    }
+
+    /// Whether the attachment came in a commit of its own, as `init --no-merge` makes it.
+    fn was_attached_alone(&self, head: &Commit) -> Result<bool> {
+        let store = &self.workspace.store;
+        let added = self.last_change(&head.id, "--diff-filter=A")?;
+        let Some(added) = added.map_or(Ok(None), |id| store.commit(&id))? else { return Ok(false) };
+        let before = store.commit(&format!("{}^", added.id))?.map_or_else(|| store.empty_tree(), |parent| parent.tree);
+        Ok(store.changes(&before, &added.tree)?.len() == 1)
+    }
+
+    fn unknown_base(&self) -> Diagnostic {
+        let error = Diagnostic::error(NO_BASE, "neither the attachment nor this branch's history says which rendering it took");
+        if self.workspace.repository.is_shallow() {
+            return error.with_help("this clone is shallow: run `git fetch --unshallow`");
+        }
+        error.with_help("run `git tpl adopt --ref REVISION`, with the revision of the template that the project last took")
+    }
+}
