@@ -4,6 +4,7 @@
 //! [`Inputs`] then gives a [`Context`] of answers, and that gives a [`Rendering`].
 
 mod ask;
+mod builtin;
 mod compose;
 mod context;
 mod data;

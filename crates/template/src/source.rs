@@ -7,7 +7,7 @@ use jigworks_git::{Repository, Tree, short, url};
 use jigworks_harness::{Diagnostic, OrDiagnostic, Result, platform, snapshot};
 use serde::Serialize;
 
-use crate::Host;
+use crate::{Host, builtin};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Version {
@@ -121,6 +121,7 @@ impl Source {
         let address = request.source.clone();
         let name = match &request.version {
             Version::Named(name) => Some(name.as_str()),
+            Version::Default if address.starts_with(builtin::SCHEME) => Some(builtin::TAG),
             Version::Default | Version::WorkingTree => None,
         };
         let is_dirty = request.version == Version::WorkingTree;
@@ -167,6 +168,8 @@ impl Source {
             Ok((Some(folder), repository))
         } else if request.version == Version::WorkingTree {
             Ok((None, None))
+        } else if let Some(name) = address.strip_prefix(builtin::SCHEME) {
+            Ok((None, Some(builtin::open(name, host)?)))
         } else {
             Ok((None, Some(host.cache.open(address, revision)?)))
         }
