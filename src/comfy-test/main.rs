@@ -1,12 +1,19 @@
 //! `comfy-test`: tests a ComfyUI node pack.
 
+mod coverage;
+mod init;
+mod lint;
 mod live;
+mod opened;
+mod plan;
 
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
+use jigworks::Exit;
 use jigworks::manual::{CompletionArgs, ManArgs};
-use jigworks::output::Color;
+use jigworks::output::{self, Color};
+use jigworks_pack::Config;
 
 /// Test a ComfyUI node pack, up to its workflows on a real ComfyUI
 #[derive(Debug, Parser)]
@@ -24,6 +31,12 @@ struct Arguments {
 enum Command {
     #[command(flatten)]
     Live(live::Command),
+    Plan(plan::PlanArgs),
+    Lint(lint::LintArgs),
+    Coverage(coverage::CoverageArgs),
+    Init(init::InitArgs),
+    /// Print a JSON Schema of comfy-test.toml, for editors
+    Schema,
     Completion(CompletionArgs),
     #[command(hide = true)]
     Man(ManArgs),
@@ -32,9 +45,22 @@ enum Command {
 fn main() -> ExitCode {
     let arguments = Arguments::parse();
     arguments.color.apply();
-    let json = matches!(&arguments.command, Command::Live(command) if command.wants_json());
+    let json = match &arguments.command {
+        Command::Live(command) => command.wants_json(),
+        Command::Plan(command) => command.json,
+        Command::Lint(command) => command.json,
+        Command::Coverage(command) => command.json,
+        _ => false,
+    };
     jigworks::main(json, || match arguments.command {
         Command::Live(command) => command.run(),
+        Command::Plan(command) => command.run(),
+        Command::Lint(command) => command.run(),
+        Command::Coverage(command) => command.run(),
+        Command::Init(command) => command.run(),
+        Command::Schema => {
+            output::data(format!("{:#}\n", Config::schema())).map(|()| Exit::Success)
+        }
         Command::Completion(command) => command.run(Arguments::command()),
         Command::Man(command) => command.run(Arguments::command()),
     })

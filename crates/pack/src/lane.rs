@@ -102,13 +102,29 @@ impl Lane {
             .find(|lane| (lane.os, lane.backend, lane.method) == (os, backend, method))
     }
 
-    /// The GitHub-hosted runner that can serve it. None has a GPU, Desktop or Portable.
-    pub fn runner(&self) -> Option<&'static str> {
-        (self.backend == Backend::Cpu && self.method == Method::Server).then_some(match self.os {
-            Os::Linux => "ubuntu-latest",
-            Os::Macos => "macos-latest",
-            Os::Windows => "windows-latest",
-        })
+    /// The label of its GitHub Actions runner. No hosted one has a GPU, Desktop or Portable, so
+    /// those lanes ask for a runner that is labelled with their id.
+    pub(crate) fn runner(&self) -> &'static str {
+        match (self.os, self.backend, self.method) {
+            (Os::Linux, Backend::Cpu, Method::Server) => "ubuntu-latest",
+            (Os::Macos, Backend::Cpu, Method::Server) => "macos-latest",
+            (Os::Windows, Backend::Cpu, Method::Server) => "windows-latest",
+            _ => self.id,
+        }
+    }
+
+    /// The flags of `run` that name this lane among those of its system.
+    pub(crate) fn flags(&self) -> String {
+        let flags = [
+            (self.backend == Backend::Cuda, "--cuda"),
+            (self.method == Method::Portable, "--portable"),
+            (self.method == Method::Desktop, "--desktop"),
+        ];
+        flags
+            .into_iter()
+            .filter_map(|(applies, flag)| applies.then_some(flag))
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 }
 

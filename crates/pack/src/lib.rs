@@ -7,7 +7,10 @@
 mod comfy_env;
 mod comfyui;
 mod config;
+mod coverage;
 mod eval;
+mod init;
+mod javascript;
 mod lane;
 mod level;
 mod metadata;
@@ -15,6 +18,7 @@ mod nodes;
 mod pack;
 mod plan;
 mod python;
+pub mod report;
 mod requirements;
 mod rules;
 mod source;
@@ -23,6 +27,8 @@ mod workflow;
 
 pub use comfy_env::{ComfyEnv, NodePack};
 pub use config::{CONFIG_FILE, Config, Model};
+pub use coverage::Coverage;
+pub use init::init;
 pub use lane::{Backend, Lane, Method, Os};
 pub use level::Level;
 pub use nodes::{Node, Nodes, Uncertainty};

@@ -22,6 +22,8 @@ pub(crate) struct Metadata {
     pub requirements: Vec<Requirement>,
     /// Normalized names of every distribution that any file declares.
     pub declared: Vec<String>,
+    /// A requirements file names others with `-r`, or a package by its address alone.
+    pub includes_more: bool,
     pub environments: Vec<crate::comfy_env::Environment>,
     pub environment_fault: Option<Diagnostic>,
 }
@@ -41,7 +43,14 @@ impl Metadata {
             .with_extension("txt")
             .filter(|file| tree.path(*file).contains("requirements"));
         for file in lists.filter(|file| tree.path(*file).matches('/').count() <= 1) {
-            let listed = requirements::parse_file(file, &text(file));
+            let text = text(file);
+            let listed = requirements::parse_file(file, &text);
+            metadata.includes_more |= text
+                .lines()
+                .any(|line| line.starts_with("-r") || line.starts_with("--requirement"))
+                || listed
+                    .iter()
+                    .any(|listed| listed.name.is_empty() && listed.fault.is_none());
             metadata
                 .declared
                 .extend(listed.iter().map(|requirement| requirement.name.clone()));
@@ -123,6 +132,13 @@ impl Metadata {
         self.value(path)?
             .as_str()
             .filter(|text| !text.trim().is_empty())
+    }
+
+    pub fn has_dynamic_version(&self) -> bool {
+        let dynamic = self
+            .value(&["project", "dynamic"])
+            .and_then(toml::Value::as_array);
+        dynamic.is_some_and(|keys| keys.iter().any(|key| key.as_str() == Some("version")))
     }
 
     /// The oldest minor version of Python, from 10 on, that `requires-python` admits.

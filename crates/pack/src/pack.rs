@@ -78,6 +78,19 @@ impl Pack {
         with_room(|| rules::run(self, checks))
     }
 
+    /// The findings on the pack's uses of ComfyUI's own modules, against the ComfyUI in a folder.
+    pub fn check_internals(&self, comfyui: &Path) -> Vec<Diagnostic> {
+        with_room(|| rules::run_internals(self, comfyui))
+    }
+
+    /// The content of `javascript.json`.
+    pub fn javascript_report(&self) -> serde_json::Value {
+        crate::report::javascript(
+            self,
+            &self.check(Level::Javascript).iter().collect::<Vec<_>>(),
+        )
+    }
+
     /// The nodes that ComfyUI would register.
     pub fn nodes(&self) -> &Nodes {
         &self.discovery().nodes

@@ -63,6 +63,15 @@ impl fmt::Display for Reason {
 impl Plan {
     /// The plan of each lane that the config lists.
     pub fn all(pack: &Path, config: &Config) -> Result<Vec<Self>> {
+        if config.lanes.is_empty() {
+            let error = Diagnostic::error(
+                "comfy::config::empty_plan",
+                "the config enables no lane, so CI would check nothing",
+            );
+            return Err(
+                error.with_help("list one under `[test.lanes]`, as in `lanes = [\"linux-cpu\"]`")
+            );
+        }
         config
             .lanes
             .iter()
@@ -160,6 +169,7 @@ impl Plan {
             "snapshots": names(|workflow| workflow.execute && workflow.snapshot),
             "pulled_in": pulled_in.map(|step| json!({"level": step.level, "reason": step.reason.to_string()})).collect::<Vec<_>>(),
             "runner": self.lane.runner(),
+            "flags": self.lane.flags(),
         })
     }
 }

@@ -17,6 +17,8 @@ pub(crate) struct Requirement {
     pub site: Site,
     /// Its specifiers, if they shut out newer releases.
     pub cap: Option<String>,
+    /// It has an environment marker.
+    pub is_conditional: bool,
     /// Why pip would refuse the line.
     pub fault: Option<String>,
 }
@@ -36,6 +38,7 @@ impl Requirement {
             name: String::new(),
             site,
             cap: None,
+            is_conditional: line.contains(';'),
             fault: None,
         };
         match pep508_rs::Requirement::<VerbatimUrl>::from_str(line) {

@@ -83,8 +83,8 @@ pub(crate) fn offset(index: usize) -> u32 {
 pub(crate) fn fragment(sentence: &str) -> String {
     let mut text = sentence.trim_end_matches('.').to_owned();
     if text
-        .bytes()
-        .nth(1)
+        .as_bytes()
+        .get(1)
         .is_some_and(|second| !second.is_ascii_uppercase())
         && let Some(first) = text.get_mut(..1)
     {

@@ -299,8 +299,10 @@ pub(super) struct Model {
 #[serde(deny_unknown_fields, expecting = "a table")]
 pub(super) struct Coverage {
     /// Values that some workflow must give an input: `{ NodeId = { input = ["value"] } }`.
-    pub inputs: Option<IndexMap<String, IndexMap<String, At<Vec<String>>>>>,
+    pub inputs: Option<IndexMap<String, ValuesByInput>>,
 }
+
+type ValuesByInput = IndexMap<String, At<Vec<String>>>;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table")]

@@ -164,6 +164,15 @@ impl Config {
             .transpose()
     }
 
+    /// What a config that sets nothing would give.
+    pub fn defaults(pack: &Path) -> Self {
+        let origin = Origin {
+            name: CONFIG_FILE.to_owned(),
+            text: "[test.workflows]".to_owned(),
+        };
+        read::read(origin, pack.join(CONFIG_FILE)).expect("an empty table is a valid config")
+    }
+
     /// A JSON Schema of the file, for editors.
     pub fn schema() -> serde_json::Value {
         schemars::schema_for!(file::File).into()

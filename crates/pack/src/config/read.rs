@@ -452,9 +452,9 @@ impl Reader {
                 "remove it: a list with a `!` entry means all workflows but those",
             );
         }
-        excluded
-            .iter_mut()
-            .for_each(|name| drop(name.text.drain(..1)));
+        for name in &mut excluded {
+            name.text.remove(0);
+        }
         Ok(Selection {
             names: excluded,
             inverted: true,
@@ -479,16 +479,17 @@ impl Reader {
     }
 
     fn rules(&self, names: Option<&Vec<At<String>>>) -> Result<Vec<String>> {
-        let check = |name: &At<String>| match Rule::find(name) {
-            Some(rule) => Ok(rule.name().to_owned()),
-            None => {
-                let error = self.invalid(
-                    name.span(),
-                    format!("unknown rule `{}`", **name),
-                    "`comfy-test lint --rules` lists the rules",
-                );
-                Err(error.suggesting(name, Rule::ALL.iter().map(|rule| rule.name())))
-            }
+        let check = |name: &At<String>| {
+            Rule::find(name)
+                .map(|rule| rule.name().to_owned())
+                .ok_or_else(|| {
+                    let error = self.invalid(
+                        name.span(),
+                        format!("unknown rule `{}`", **name),
+                        "`comfy-test lint --rules` lists the rules",
+                    );
+                    error.suggesting(name, Rule::ALL.iter().map(|rule| rule.name()))
+                })
         };
         names.into_iter().flatten().map(check).collect()
     }

@@ -269,12 +269,12 @@ impl Machine<'_> {
 }
 
 fn range(bounds: &[Value]) -> Option<impl Iterator<Item = Value> + use<>> {
-    let (start, stop, step) = match bounds {
-        [Value::Int(stop)] => (0, *stop, 1),
-        [Value::Int(start), Value::Int(stop)] => (*start, *stop, 1),
-        [Value::Int(start), Value::Int(stop), Value::Int(step)] => (*start, *stop, *step),
+    let (start, end, step) = match bounds {
+        [Value::Int(end)] => (0, *end, 1),
+        [Value::Int(start), Value::Int(end)] => (*start, *end, 1),
+        [Value::Int(start), Value::Int(end), Value::Int(step)] => (*start, *end, *step),
         _ => return None,
     };
     let step = usize::try_from(step).ok().filter(|step| *step > 0)?;
-    (stop.checked_sub(start)? <= MAX_RANGE).then(|| (start..stop).step_by(step).map(Value::Int))
+    (end.checked_sub(start)? <= MAX_RANGE).then(|| (start..end).step_by(step).map(Value::Int))
 }

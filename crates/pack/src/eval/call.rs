@@ -218,6 +218,7 @@ impl<'a> Machine<'a> {
     /// A call that is not followed. It may create the paths that it is given, and an empty
     /// container is presumably passed to be filled.
     pub(super) fn escape(&mut self, arguments: &Arguments) -> Outcome {
+        self.spend(arguments.positional.len())?;
         let doubt = self.doubt("it is filled by code outside the pack");
         for value in arguments
             .positional

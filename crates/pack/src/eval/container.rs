@@ -288,7 +288,9 @@ impl Machine<'_> {
             }
             ("clear", _) => {
                 let keys: Vec<_> = self.heap.dicts[dict].entries.keys().cloned().collect();
-                keys.into_iter().for_each(|key| self.write(dict, key, None));
+                for key in keys {
+                    self.write(dict, key, None);
+                }
                 Value::None
             }
             ("__contains__", Some(key)) => {
@@ -343,8 +345,8 @@ impl Machine<'_> {
                     .retain(|item| item.value != *value);
             }
             ("pop", []) if self.is_certain() && self.heap.lists[list].is_exact() => {
-                let last = self.heap.lists[list].items.pop();
-                return Ok(self.or_unknown(last.map(|item| item.value)));
+                let popped = self.heap.lists[list].items.pop();
+                return Ok(self.or_unknown(popped.map(|item| item.value)));
             }
             // Order does not decide which nodes there are.
             ("sort" | "reverse", _) => {}

@@ -8,12 +8,23 @@ use ruff_text_size::Ranged;
 
 use super::{Discovery, Node};
 use crate::eval::Machine;
-use crate::eval::value::{Binding, Code, Function, Item, Kind, ObjectId, Value};
+use crate::eval::value::{Binding, Code, Function, Item, Kind, List, ObjectId, Value};
 use crate::rules::{Finding, Rule};
 use crate::source::Site;
 use crate::{Pack, python};
 
 const WIDGET_TYPES: [&str; 5] = ["INT", "FLOAT", "STRING", "BOOLEAN", "COMBO"];
+const SHARED_TYPES: [&str; 9] = [
+    "MODEL",
+    "VAE",
+    "CLIP",
+    "CLIP_VISION",
+    "LATENT",
+    "CONDITIONING",
+    "CONTROL_NET",
+    "STYLE_MODEL",
+    "GLIGEN",
+];
 /// The hidden inputs that ComfyUI fills in.
 const HIDDEN_TYPES: [&str; 6] = [
     "PROMPT",
@@ -31,6 +42,7 @@ struct Input {
     name: Rc<str>,
     /// Every call passes it.
     always: bool,
+    is_shared: bool,
 }
 
 #[derive(Default)]
@@ -274,9 +286,14 @@ impl<'a> Contract<'_, 'a> {
         if is_widget && inputs.ordered && section != "hidden" {
             self.widget(&name, has_control);
         }
+        let is_shared = parts
+            .first()
+            .and_then(|kind| kind.value.as_str())
+            .is_some_and(|kind| SHARED_TYPES.contains(&kind));
         inputs.known.push(Input {
             name,
             always: always && item.doubt.is_none(),
+            is_shared,
         });
     }
 
@@ -365,15 +382,20 @@ impl<'a> Contract<'_, 'a> {
                 && !matches!(&*kind, "DYNAMICCOMBO" | "MULTITYPE" | "MULTICOMBO");
             let always = item.doubt.is_none()
                 && (is_widget || !is_set(self.machine, &item.value, "optional"));
-            inputs.known.push(Input { name, always });
+            let is_shared = SHARED_TYPES
+                .iter()
+                .any(|shared| shared.replace('_', "") == kind);
+            inputs.known.push(Input {
+                name,
+                always,
+                is_shared,
+            });
         }
         match self.member("execute") {
             Some(method) => self.method(
                 &method.value,
                 &inputs,
-                outputs
-                    .filter(|list| list.is_exact())
-                    .map(|list| list.items.len()),
+                outputs.filter(List::is_exact).map(|list| list.items.len()),
             ),
             None if self
                 .machine
@@ -397,6 +419,10 @@ impl<'a> Contract<'_, 'a> {
             return;
         };
         self.found.entry_points.insert(site);
+        let shared = inputs.known.iter().filter(|input| input.is_shared);
+        self.found
+            .shared_inputs
+            .extend(shared.map(|input| (site, input.name.to_string())));
         if function.wrapped {
             return;
         }

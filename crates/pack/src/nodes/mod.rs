@@ -37,7 +37,7 @@ pub struct Node {
     pub(crate) backends: Vec<(String, String)>,
     /// The names of its widgets in order, as far as they are known.
     pub(crate) widgets: Vec<contract::Widget>,
-    pub(crate) class: Option<Site>,
+    pub(crate) site: Site,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -76,6 +76,8 @@ pub(crate) struct Discovery {
     pub opened: Vec<(Site, FileId)>,
     /// The names of the methods that run when a node does.
     pub entry_points: FxHashSet<Site>,
+    /// Parameters of those methods that hold an object which ComfyUI caches and shares.
+    pub shared_inputs: FxHashSet<(Site, String)>,
     pub findings: Vec<Finding>,
 }
 
@@ -219,9 +221,12 @@ impl<'a> Load<'a> {
             .entries
             .values()
             .map(|entry| &entry.item);
-        let folder = |path: &str| match path.starts_with('/') {
-            true => self.machine.inside(path),
-            false => Some(tree::normalize(path)),
+        let folder = |path: &str| {
+            if path.starts_with('/') {
+                self.machine.inside(path)
+            } else {
+                Some(tree::normalize(path))
+            }
         };
         declared
             .iter()
@@ -323,7 +328,7 @@ impl<'a> Load<'a> {
             condition,
             backends: Vec::new(),
             widgets: Vec::new(),
-            class,
+            site,
         }
     }
 }

@@ -102,7 +102,9 @@ fn stored<'a>(target: &'a Expr, names: &mut Vec<&'a str>) {
     match target {
         Expr::Name(name) => names.push(&name.id),
         Expr::Tuple(ast::ExprTuple { elts, .. }) | Expr::List(ast::ExprList { elts, .. }) => {
-            elts.iter().for_each(|element| stored(element, names));
+            for element in elts {
+                stored(element, names);
+            }
         }
         Expr::Starred(starred) => stored(&starred.value, names),
         _ => {}

@@ -1,4 +1,4 @@
-//! Python files: decoded as CPython would, parsed by Ruff's parser.
+//! Python files: decoded as Python would, parsed by Ruff's parser.
 
 pub(crate) mod exports;
 pub(crate) mod stdlib;
@@ -15,7 +15,7 @@ use ruff_text_size::Ranged;
 
 use crate::source::{self, Source};
 
-/// No CPython compiles an expression that is nested deeper.
+/// No Python compiles an expression that is nested deeper.
 const MAX_DEPTH: usize = 10_000;
 
 #[derive(Default)]
@@ -61,11 +61,11 @@ impl Module {
         });
         decoded
             .and_then(decode)
-            .map_or_else(|module| *module, |text| Self::parse(text, versions))
+            .map_or_else(|broken| broken, |text| Self::parse(text, versions))
     }
 
-    fn broken(text: String, kind: ProblemKind, offset: u32, message: String) -> Box<Self> {
-        Box::new(Self {
+    fn broken(text: String, kind: ProblemKind, offset: u32, message: String) -> Self {
+        Self {
             source: Source::new(text),
             problems: vec![Problem {
                 kind,
@@ -73,7 +73,7 @@ impl Module {
                 message,
             }],
             ..Self::default()
-        })
+        }
     }
 
     fn parse(text: String, versions: Versions) -> Self {
@@ -93,7 +93,7 @@ impl Module {
             let message = format!(
                 "this expression is nested more than {MAX_DEPTH} deep, which Python cannot compile"
             );
-            return *Self::broken(text, ProblemKind::Syntax, offset, message);
+            return Self::broken(text, ProblemKind::Syntax, offset, message);
         }
         if problems.is_empty() && !parsed.unsupported_syntax_errors().is_empty() {
             let again = parse(&text, versions.configured);
@@ -143,7 +143,7 @@ fn problem(kind: ProblemKind, place: impl Ranged, error: &impl ToString) -> Prob
 }
 
 /// The text under the file's coding line, which is UTF-8 if it has none.
-fn decode(mut bytes: Vec<u8>) -> Result<String, Box<Module>> {
+fn decode(mut bytes: Vec<u8>) -> Result<String, Module> {
     if bytes.starts_with(b"\xef\xbb\xbf") {
         bytes.drain(..3);
     }

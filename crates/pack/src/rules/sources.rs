@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 use super::Finding;
 use crate::nodes::{Discovery, ENTRY};
 use crate::pack::with_room;
-use crate::python::survey::{Import, Survey};
+use crate::python::survey::{Context, Import, Survey};
 use crate::tree::{self, FileId, Tree};
 use crate::{Pack, comfyui, python};
 
@@ -76,10 +76,9 @@ pub(crate) fn ignore_rules(tree: &Tree) -> Gitignore {
 pub(super) enum Target {
     File(FileId),
     /// A folder with no `__init__.py`.
-    Namespace(String),
-    /// No such module is in the pack, though its path would be this.
-    Missing(String),
-    /// Compiled, or outside the pack.
+    Namespace,
+    Missing,
+    /// Compiled.
     Opaque,
 }
 
@@ -197,6 +196,24 @@ impl<'a> Sources<'a> {
             .filter(|survey| self.is_own(survey.file))
     }
 
+    /// Whether code stands, under no condition, in the method that a registered node runs.
+    pub fn always_runs(&self, survey: &Survey, context: Context) -> bool {
+        let is_entry_point = |function: &ruff_python_ast::StmtFunctionDef| {
+            self.discovery
+                .entry_points
+                .contains(&survey.site(&function.name))
+        };
+        !context.conditional
+            && !context.guarded
+            && !context.in_lambda
+            && context.function.is_some_and(is_entry_point)
+    }
+
+    /// Whether code runs while ComfyUI loads the pack.
+    pub fn runs_at_load(&self, survey: &Survey, context: Context) -> bool {
+        context.at_import() && self.discovery.loaded.contains(&survey.file)
+    }
+
     /// Runs a rule on each of the pack's own files, in parallel.
     pub fn each_own(&self, rule: impl Fn(&Survey<'a>, &mut Vec<Finding>) + Sync) -> Vec<Finding> {
         let surveys = self
@@ -240,7 +257,7 @@ impl<'a> Sources<'a> {
         let root = roots.find(|root| {
             !matches!(
                 self.module_at(&tree::join(root, python::top(module))),
-                Target::Missing(_)
+                Target::Missing
             )
         })?;
         Some(tree::join(root, &dotted))
@@ -254,14 +271,14 @@ impl<'a> Sources<'a> {
         {
             Target::File(file)
         } else if tree.is_folder(path) {
-            Target::Namespace(path.to_owned())
+            Target::Namespace
         } else if tree
             .entries(tree::parent(path))
             .is_some_and(|entries| python::is_compiled(entries, tree::file_name(path)))
         {
             Target::Opaque
         } else {
-            Target::Missing(path.to_owned())
+            Target::Missing
         }
     }
 }

@@ -36,6 +36,9 @@ pub(super) fn check(sources: &Sources) -> Vec<Finding> {
         }));
     }
     findings.extend(unregistered(sources));
+    findings.extend(super::imports::check(sources));
+    findings.extend(super::portability::check(sources));
+    findings.extend(super::project::check(sources.pack));
     findings
 }
 
@@ -76,7 +79,7 @@ fn unregistered(sources: &Sources) -> Vec<Finding> {
     if !nodes.gaps.is_empty() {
         return Vec::new();
     }
-    let registered: FxHashSet<Site> = nodes.nodes.iter().filter_map(|node| node.class).collect();
+    let registered: FxHashSet<Site> = nodes.nodes.iter().map(|node| node.site).collect();
     let mut used: FxHashSet<&str> = FxHashSet::default();
     for survey in &sources.surveys {
         if sources.live.contains(&survey.file) {
