@@ -38,7 +38,8 @@ fn convert(value: &minijinja::Value, depth: usize, items: &mut usize) -> Result<
     Ok(match value.kind() {
         ValueKind::Undefined | ValueKind::None => Value::Null,
         ValueKind::Bool => Value::Bool(value.is_true()),
-        ValueKind::Number => match value.as_i64().filter(|_| value.is_integer()) {
+        // A whole float, such as `4 / 2`, becomes an integer.
+        ValueKind::Number => match value.as_i64() {
             Some(number) => Value::Integer(number),
             None => Value::Float(f64::try_from(value.clone())?),
         },

@@ -15,6 +15,7 @@ mod parse;
 mod probes;
 mod program;
 mod shapes;
+mod version2;
 
 use std::sync::Arc;
 
