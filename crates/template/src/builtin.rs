@@ -76,5 +76,6 @@ pub fn open(name: &str, host: &Host) -> Result<Repository> {
         git_dir: folder,
         is_bare: true,
         prefix: String::new(),
+        environment: Vec::new(),
     })
 }
