@@ -44,7 +44,7 @@ impl Repository {
         }
     }
 
-    pub(crate) fn bare(git_dir: PathBuf) -> Self {
+    pub fn bare(git_dir: PathBuf) -> Self {
         Self {
             top: git_dir.clone(),
             git_dir,

@@ -71,11 +71,5 @@ pub fn open(name: &str, host: &Host) -> Result<Repository> {
             .run()?;
         std::fs::write(stamp, format!("{TAG} {kept}")).or_diagnostic("tpl::cache::io", doing)?;
     }
-    Ok(Repository {
-        top: folder.clone(),
-        git_dir: folder,
-        is_bare: true,
-        prefix: String::new(),
-        environment: Vec::new(),
-    })
+    Ok(Repository::bare(folder))
 }
