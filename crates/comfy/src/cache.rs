@@ -14,6 +14,7 @@ use crate::problem::{Fallible, OnDisk};
 use crate::settings::{Setting, Settings};
 
 const LABEL: &str = "label.json";
+const NOTES: &str = "notes";
 const RUN_PREFIX: &str = "comfy-test-run-";
 const RUN_LOCK: &str = "run.lock";
 pub const DAY: Duration = Duration::from_hours(24);
@@ -64,6 +65,24 @@ impl Cache {
 
     pub fn root(&self) -> &Path {
         &self.root
+    }
+
+    /// A small file of remembered facts, which may be deleted at any time.
+    pub(crate) fn note(&self, kind: &str, key: &str) -> PathBuf {
+        self.root.join(NOTES).join(format!("{kind}-{key}"))
+    }
+
+    pub fn forget_notes(&self, older_than: Duration) {
+        for note in fs::read_dir(self.root.join(NOTES))
+            .into_iter()
+            .flatten()
+            .flatten()
+        {
+            let written = note.metadata().and_then(|metadata| metadata.modified());
+            if written.is_ok_and(|time| time.elapsed().unwrap_or_default() >= older_than) {
+                fs::remove_file(note.path()).ok();
+            }
+        }
     }
 
     /// The layer made from `inputs`. If `is_sound` doubts a finished one, it is built again.

@@ -10,11 +10,11 @@ use crate::job::{Job, REFUSED};
 use crate::problem::OnDisk;
 use crate::settings::Setting;
 
-const LOG: &str = "session.log";
+pub const LOG: &str = "session.log";
 /// The log's first line, by which an earlier run's folder is known.
 const HEADING: &str = "# comfy-test session\n";
 /// Everything but the log that a run may write.
-const OURS: [&str; 11] = [
+pub const OURS: [&str; 11] = [
     "results.json",
     "index.html",
     "comfy-test.toml",

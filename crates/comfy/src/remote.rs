@@ -86,7 +86,7 @@ pub fn fetch(address: &str, revision: &str, folder: &Path) -> Result<()> {
 }
 
 /// Git that never prompts, and gives GitHub a token if there is one.
-fn git(folder: &Path, arguments: &[&str]) -> Git {
+pub fn git(folder: &Path, arguments: &[&str]) -> Git {
     let names = ["NODE_PAT", "GH_TOKEN", "GITHUB_TOKEN"];
     let mut tokens = names.iter().filter_map(|name| std::env::var(name).ok());
     let git = match tokens.find(|token| !token.is_empty()) {
@@ -103,7 +103,8 @@ fn git(folder: &Path, arguments: &[&str]) -> Git {
     git.env("GIT_TERMINAL_PROMPT", "0")
 }
 
-fn talk(mut git: Git, address: &str) -> Result<String> {
+/// Runs Git against a remote. A failure is an error that shows no credentials.
+pub fn talk(mut git: Git, address: &str) -> Result<String> {
     let output = git.output()?;
     if output.succeeded() {
         return Ok(output.text());

@@ -182,7 +182,7 @@ pub struct Sample {
     pub vram_gb: Option<f64>,
 }
 
-/// A JPEG of the page, shown from this time until the next frame's.
+/// A JPEG or PNG of the page, shown from this time until the next frame's.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Frame {
     pub seconds: f64,

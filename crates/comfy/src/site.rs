@@ -12,6 +12,7 @@ use serde_json::Value;
 use crate::attach::Attached;
 use crate::browser::errors::Web;
 use crate::browser::frontend::{Frontend, Setup, View};
+use crate::browser::stage::{Files, Stage};
 use crate::cache::Workspace;
 use crate::environment::Installation;
 use crate::job::{Job, REFUSED};
@@ -24,7 +25,7 @@ use crate::traceback;
 
 /// Fields are dropped in order: processes end before their files go.
 pub struct Site {
-    frontend: Option<Frontend>,
+    stage: Option<Stage>,
     /// The server that we started. Beside an attached one, it only answers the probe's questions.
     pub server: Option<Server>,
     pub host: Host,
@@ -42,7 +43,7 @@ pub enum Host {
 /// `/object_info`.
 pub struct Catalog {
     pub nodes: Value,
-    digest: String,
+    bytes: Vec<u8>,
 }
 
 impl Site {
@@ -74,7 +75,7 @@ impl Site {
         let server = launch.map(|launch| Server::new(launch, job)).transpose()?;
         Ok((
             Self {
-                frontend: None,
+                stage: None,
                 server,
                 host,
                 pack,
@@ -148,7 +149,7 @@ impl Site {
         {
             server.start()?;
         }
-        if let (None, Some(program)) = (&self.frontend, &job.chromium) {
+        if let (None, Some(program)) = (&self.stage, &job.chromium) {
             let url = job
                 .attached
                 .as_ref()
@@ -158,12 +159,21 @@ impl Site {
                 hosts.extend(hosts_in_scripts(&self.pack));
             }
             let profile = self.workspace.path.join("browser");
-            self.frontend = Some(Frontend::launch(Setup {
+            let setup = Setup {
                 program: program.clone(),
                 profile,
                 height: job.config.res,
                 hosts,
-            }));
+                cancelled: Arc::default(),
+            };
+            let own = match &self.host {
+                Host::Fresh(installation) => Some(Files {
+                    frontend: installation.frontend_folder()?,
+                    pack: self.pack.clone(),
+                }),
+                Host::Attached(_) => None,
+            };
+            self.stage = Some(Stage::start(job, setup, own)?);
         }
         Ok(())
     }
@@ -207,7 +217,7 @@ impl Site {
         let bytes = api.bytes("/object_info", &[])?;
         let catalog = Catalog {
             nodes: api.parse("/object_info", &bytes)?,
-            digest: files::sha256(&bytes),
+            bytes,
         };
         Ok(self.catalog.insert(Arc::new(catalog)).clone())
     }
@@ -228,7 +238,8 @@ impl Site {
 
     /// The page, with this server's nodes and the pack's scripts in it.
     pub fn frontend(&mut self, job: &Job) -> Fallible<&mut Frontend> {
-        let (web, mut digests) = (self.web(job)?, self.catalog()?.digest.clone());
+        let (web, catalog) = (self.web(job)?, self.catalog()?);
+        let mut digests = files::sha256(&catalog.bytes);
         for (_, folder) in &web.folders {
             let folder = web.pack.join(folder);
             for (path, _) in files::list(&folder).unwrap_or_default() {
@@ -241,14 +252,16 @@ impl Site {
             web,
             digest: files::sha256(digests.as_bytes()),
         };
-        let frontend = self.shown()?;
-        frontend.show(view)?;
-        Ok(frontend)
+        Ok(self.stage()?.show(view, &catalog.bytes)?)
     }
 
     /// The page as [`Site::frontend`] last left it.
     pub fn shown(&mut self) -> Fallible<&mut Frontend> {
-        self.frontend
+        Ok(self.stage()?.shown()?)
+    }
+
+    pub fn stage(&mut self) -> Fallible<&mut Stage> {
+        self.stage
             .as_mut()
             .ok_or_else(|| Problem::error(REFUSED, "the plan has no browser"))
     }
@@ -257,7 +270,7 @@ impl Site {
         let is_own = !self.is_attached();
         (
             self.server.as_mut().filter(|_| is_own),
-            self.frontend.as_mut(),
+            self.stage.as_mut().and_then(|stage| stage.shown().ok()),
         )
     }
 }

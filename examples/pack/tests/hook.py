@@ -6,7 +6,10 @@ from typing import Any
 def run(ctx: Any) -> None:
     gradient = {"width": 2, "height": 1, "start": "#0000fe", "end": "#fe0000"}
     prompt = {
-        "1": {"class_type": "ExampleGradient", "inputs": {**gradient, "direction": "across"}},
+        "1": {
+            "class_type": "ExampleGradient",
+            "inputs": {**gradient, "direction": "across"},
+        },
         "2": {"class_type": "ExampleAverageColor", "inputs": {"image": ["1", 0]}},
     }
     result = ctx.api.execute_workflow(prompt)

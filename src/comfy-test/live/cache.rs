@@ -1,5 +1,7 @@
 //! `comfy-test cache`.
 
+use std::time::Duration;
+
 use jigworks::{Exit, output};
 use jigworks_comfy::cache::{Cache, DAY, Entry};
 use jigworks_comfy::settings::Settings;
@@ -35,9 +37,12 @@ impl CacheArgs {
     pub fn run(self) -> Result<Exit> {
         let cache = Cache::new(&Settings::load()?);
         let mut entries = cache.entries();
-        if let Action::Prune { days } = self.action {
-            entries.retain(|entry| entry.description.is_none() || entry.unused_for >= DAY * days);
-        }
+        let age = if let Action::Prune { days } = self.action {
+            DAY * days
+        } else {
+            Duration::ZERO
+        };
+        entries.retain(|entry| entry.description.is_none() || entry.unused_for >= age);
         let (mut rows, mut total) = (Vec::new(), 0);
         for Entry {
             id,
@@ -70,6 +75,7 @@ impl CacheArgs {
         let is_listing = matches!(self.action, Action::List);
         if !is_listing {
             cache.sweep_workspaces();
+            cache.forget_notes(age);
         }
         if self.json {
             output::json(&json!({ "path": cache.root(), "layers": rows }))?;

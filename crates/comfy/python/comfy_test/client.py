@@ -42,7 +42,9 @@ class Api:
 
     def _call(self, url: str, body: Json | None = None) -> Json:
         data = None if body is None else json.dumps(body).encode()
-        request = urllib.request.Request(url, data, {"Content-Type": "application/json"})
+        request = urllib.request.Request(
+            url, data, {"Content-Type": "application/json"}
+        )
         try:
             with self._opener.open(request, timeout=300) as response:
                 answer: Json = json.loads(response.read() or "{}")
@@ -69,10 +71,16 @@ class Api:
             raise TestError(f"not registered: {', '.join(missing)}")
 
     def validate_prompt(self, prompt: Json) -> Json:
-        return accepted(self._call(f"{self._probe_url}/comfy-test/validate", {"prompt": prompt}))
+        return accepted(
+            self._call(f"{self._probe_url}/comfy-test/validate", {"prompt": prompt})
+        )
 
     def queue_prompt(self, prompt: Json) -> str:
-        return str(accepted(self._call(f"{self.base_url}/prompt", {"prompt": prompt}))["prompt_id"])
+        return str(
+            accepted(self._call(f"{self.base_url}/prompt", {"prompt": prompt}))[
+                "prompt_id"
+            ]
+        )
 
     def get_history(self, prompt_id: str) -> Json | None:
         return self._call(f"{self.base_url}/history/{prompt_id}").get(prompt_id)
@@ -84,7 +92,10 @@ class Api:
         self._call(f"{self.base_url}/interrupt", {})
 
     def free_memory(self, unload_models: bool = True) -> None:
-        self._call(f"{self.base_url}/free", {"unload_models": unload_models, "free_memory": True})
+        self._call(
+            f"{self.base_url}/free",
+            {"unload_models": unload_models, "free_memory": True},
+        )
 
     def execute_workflow(
         self, prompt: Json, timeout: float = 120, log_callback: Listener | None = None
@@ -111,7 +122,9 @@ class Api:
 
 def accepted(answer: Json) -> Json:
     if answer.get("error") or answer.get("node_errors"):
-        raise TestError("ComfyUI refused all or part of the prompt", json.dumps(answer, indent=2))
+        raise TestError(
+            "ComfyUI refused all or part of the prompt", json.dumps(answer, indent=2)
+        )
     return answer
 
 

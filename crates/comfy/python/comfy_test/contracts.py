@@ -38,7 +38,9 @@ def is_socket(specification: Any) -> bool:
     options = options if isinstance(options, dict) else {}
     if options.get("forceInput"):
         return True
-    widget = isinstance(kind, list | tuple) or "default" in options or str(kind) in WIDGETS
+    widget = (
+        isinstance(kind, list | tuple) or "default" in options or str(kind) in WIDGETS
+    )
     return not widget and not str(kind).startswith("COMFY_")
 
 
@@ -49,7 +51,11 @@ def check_function(instance: Any) -> Iterator[Breach]:
         yield "function_missing", "the class has no FUNCTION", "FUNCTION"
         return
     if not callable(function) or getattr(function, "__isabstractmethod__", False):
-        yield "function_missing", f"FUNCTION is {name!r}, but the class has no such method", name
+        yield (
+            "function_missing",
+            f"FUNCTION is {name!r}, but the class has no such method",
+            name,
+        )
         return
     try:
         signature = inspect.signature(function, follow_wrapped=False)
@@ -61,7 +67,9 @@ def check_function(instance: Any) -> Iterator[Breach]:
         yield "parameters_mismatch", f"{name}() {message}", value
 
 
-def check_parameters(instance: Any, signature: inspect.Signature) -> Iterator[tuple[str, str]]:
+def check_parameters(
+    instance: Any, signature: inspect.Signature
+) -> Iterator[tuple[str, str]]:
     inputs = instance.INPUT_TYPES()
     required, optional = inputs.get("required") or {}, inputs.get("optional") or {}
     hidden = {} if is_v3(instance) else inputs.get("hidden") or {}
@@ -77,7 +85,11 @@ def check_parameters(instance: Any, signature: inspect.Signature) -> Iterator[tu
             if name not in named:
                 yield f"has no parameter for the input {name!r}", name
     for name, parameter in named.items():
-        if parameter.default is not parameter.empty or name in required or name in hidden:
+        if (
+            parameter.default is not parameter.empty
+            or name in required
+            or name in hidden
+        ):
             continue
         if name not in optional:
             yield f"needs {name!r}, which is not an input", name
@@ -102,12 +114,22 @@ def check_result(node: Any, returned: Any) -> Iterator[Breach]:
         return
     if not isinstance(values, tuple | list):
         kind = type(values).__name__
-        yield "return_length", f"returned a bare {kind}, not a tuple of its outputs", kind
+        yield (
+            "return_length",
+            f"returned a bare {kind}, not a tuple of its outputs",
+            kind,
+        )
         return
     # A subclass of tuple is how packs declare a number of outputs that varies.
     if len(values) != len(declared) and type(declared) in (tuple, list, str):
-        message = f"returned {len(values)} value(s) for {len(declared)} declared output(s)"
-        yield "return_length" if declared else "return_unused", message, str(len(values))
+        message = (
+            f"returned {len(values)} value(s) for {len(declared)} declared output(s)"
+        )
+        yield (
+            "return_length" if declared else "return_unused",
+            message,
+            str(len(values)),
+        )
         return
     lists = getattr(node, "OUTPUT_IS_LIST", None) or ()
     for slot, (kind, value) in enumerate(zip(declared, values, strict=False)):
@@ -126,7 +148,10 @@ def check_tensor(kind: str, value: Any) -> Iterator[Breach]:
         return
     shape = list(value.shape)
     if kind == "IMAGE":
-        fits, wanted = len(shape) == 4 and shape[3] in (3, 4), "[batch, height, width, 3 or 4]"
+        fits, wanted = (
+            len(shape) == 4 and shape[3] in (3, 4),
+            "[batch, height, width, 3 or 4]",
+        )
     else:
         # ComfyUI's mask nodes reshape to (-1, height, width), which forgives these two forms.
         fits = len(shape) in (2, 3) or (len(shape) == 4 and shape[1] == 1)

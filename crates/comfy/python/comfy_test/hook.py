@@ -47,7 +47,10 @@ class Context:
 
 def namespace(table: Json) -> SimpleNamespace:
     return SimpleNamespace(
-        **{key: namespace(item) if isinstance(item, dict) else item for key, item in table.items()}
+        **{
+            key: namespace(item) if isinstance(item, dict) else item
+            for key, item in table.items()
+        }
     )
 
 
@@ -88,7 +91,9 @@ def main() -> None:
             list(result)
     except BaseException as error:
         details = error.details if isinstance(error, TestError) else None
-        journal.raised("hook_failed", "", error, **({"detail": details} if details else {}))
+        journal.raised(
+            "hook_failed", "", error, **({"detail": details} if details else {})
+        )
     journal.write("finished")
 
 

@@ -15,7 +15,9 @@ Json = dict[str, Any]
 class Journal:
     def __init__(self, path: str, pack: str) -> None:
         self._path = path
-        self._roots = tuple(os.path.join(root, "") for root in (pack, os.path.realpath(pack)))
+        self._roots = tuple(
+            os.path.join(root, "") for root in (pack, os.path.realpath(pack))
+        )
 
     def write(self, event: str, **fields: object) -> None:
         line = json.dumps({"event": event, **fields}, default=repr, ensure_ascii=False)
@@ -25,7 +27,9 @@ class Journal:
     def fault(self, kind: str, message: str, **fields: object) -> None:
         self.write("fault", kind=kind, message=message, **fields)
 
-    def raised(self, kind: str, context: str, error: BaseException, **fields: object) -> None:
+    def raised(
+        self, kind: str, context: str, error: BaseException, **fields: object
+    ) -> None:
         """Record an exception, placed at the innermost line of the pack that it passed."""
         frames = traceback.extract_tb(error.__traceback__)
         places = [(frame.filename, frame.lineno) for frame in frames]
@@ -37,7 +41,9 @@ class Journal:
         if isinstance(error, ModuleNotFoundError):
             fields["package"] = error.name
         fields.setdefault("detail", "".join(traceback.format_exception(error)))
-        summary = f"{type(error).__name__}: {error}" if str(error) else type(error).__name__
+        summary = (
+            f"{type(error).__name__}: {error}" if str(error) else type(error).__name__
+        )
         self.fault(kind, f"{context}{summary}", **fields)
 
     def place(self, *definitions: object) -> Json:
@@ -52,7 +58,11 @@ class Journal:
                 continue
             if self._owns(file):
                 headers = ("def ", "async def ", "class ")
-                starts = (n for n, text in enumerate(lines) if text.lstrip().startswith(headers))
+                starts = (
+                    n
+                    for n, text in enumerate(lines)
+                    if text.lstrip().startswith(headers)
+                )
                 return {"file": file, "line": line + next(starts, 0)}
         return {}
 

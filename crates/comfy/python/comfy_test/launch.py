@@ -32,7 +32,10 @@ class AfterImport(importlib.abc.MetaPathFinder):
         self._callback = callback
 
     def find_spec(
-        self, fullname: str, path: Sequence[str] | None, target: ModuleType | None = None
+        self,
+        fullname: str,
+        path: Sequence[str] | None,
+        target: ModuleType | None = None,
     ) -> importlib.machinery.ModuleSpec | None:
         if fullname != self._name:
             return None
@@ -126,15 +129,22 @@ def main() -> None:
     def pause() -> None:
         gc.freeze()
         gc.enable()
-        files = (getattr(module, "__dict__", {}).get("__file__") for module in sys.modules.values())
-        preloaded = [file for file in files if isinstance(file, str) and job["pack"] in file]
+        files = (
+            getattr(module, "__dict__", {}).get("__file__")
+            for module in sys.modules.values()
+        )
+        preloaded = [
+            file for file in files if isinstance(file, str) and job["pack"] in file
+        ]
         if job["fork"]:
             serve_forks(commands, journal)
         reservation.close()
         journal.write("started", pid=os.getpid(), port=port, preloaded=preloaded)
         probe.attach()
 
-    sys.meta_path.insert(0, AfterImport("nodes", lambda nodes: pause_before_packs(nodes, pause)))
+    sys.meta_path.insert(
+        0, AfterImport("nodes", lambda nodes: pause_before_packs(nodes, pause))
+    )
     os.chdir(job["comfyui"])
     sys.path[0] = job["comfyui"]
     script = os.path.join(job["comfyui"], "main.py")

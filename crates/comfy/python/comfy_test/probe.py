@@ -25,7 +25,9 @@ def stubbed(packages: list[str]) -> Iterator[None]:
     absent = [
         name
         for name in packages
-        if name.isidentifier() and name not in sys.modules and not importlib.util.find_spec(name)
+        if name.isidentifier()
+        and name not in sys.modules
+        and not importlib.util.find_spec(name)
     ]
     sys.modules.update({name: ModuleType(name) for name in absent})
     try:
@@ -68,7 +70,9 @@ class Probe:
             self._journal.write(
                 "ready",
                 nodes=[str(name) for name in self._registration.classes],
-                web={str(name): os.path.abspath(folder) for name, folder in web.items()},
+                web={
+                    str(name): os.path.abspath(folder) for name, folder in web.items()
+                },
             )
 
         server.start_multi_address = listen_and_report
@@ -98,7 +102,9 @@ class Probe:
                 self._journal.fault(kind, message, node_type=name, value=value, **place)
         except BaseException as error:
             place = self._journal.place(node.__init__, node)
-            self._journal.raised("constructor_raised", step, error, node_type=name, **place)
+            self._journal.raised(
+                "constructor_raised", step, error, node_type=name, **place
+            )
 
     async def validate(self, request: Json) -> Json:
         """Ask ComfyUI's own validator as POST /prompt does, and queue nothing."""
@@ -108,7 +114,9 @@ class Probe:
         if hasattr(server, "node_replace_manager"):
             server.node_replace_manager.apply_replacements(prompt)
         prompt_id = str(uuid.uuid4())
-        _, error, _, node_errors = await execution.validate_prompt(prompt_id, prompt, None)
+        _, error, _, node_errors = await execution.validate_prompt(
+            prompt_id, prompt, None
+        )
         # ComfyUI looks only at what leads to an output. The other nodes are asked one by one.
         validated: Json = {}
         for node_id in prompt:
@@ -140,10 +148,14 @@ class Probe:
             try:
                 execute(instance, *arguments, **options)
             except BaseException as error:
-                node = sys.modules["nodes"].NODE_CLASS_MAPPINGS.get(self._node.get("node_type"))
+                node = sys.modules["nodes"].NODE_CLASS_MAPPINGS.get(
+                    self._node.get("node_type")
+                )
                 context = "ComfyUI's worker thread died of "
                 place = self._journal.place(node)
-                self._journal.raised("worker_died", context, error, **self._node, **place)
+                self._journal.raised(
+                    "worker_died", context, error, **self._node, **place
+                )
                 raise
             finally:
                 finished.set()
@@ -161,7 +173,9 @@ class Probe:
                 with contextlib.suppress(psutil.Error):
                     ram += child.memory_info().rss
             vram = cuda.memory_reserved() if cuda.is_initialized() else None
-            self._journal.write("memory", seconds=time.monotonic() - started, ram=ram, vram=vram)
+            self._journal.write(
+                "memory", seconds=time.monotonic() - started, ram=ram, vram=vram
+            )
 
         def keep_sampling() -> None:
             while not finished.wait(0.2 if time.monotonic() - started < 10 else 1):
@@ -173,23 +187,36 @@ class Probe:
     def _observe_nodes(self, execution: Any) -> None:
         execute, unwrap = execution.execute, execution.get_output_from_returns
 
-        def watched(server: Any, prompt: Any, caches: Any, node: str, *rest: Any) -> Any:
-            self._node = {"node_id": node, "node_type": prompt.get_node(node)["class_type"]}
+        def watched(
+            server: Any, prompt: Any, caches: Any, node: str, *rest: Any
+        ) -> Any:
+            self._node = {
+                "node_id": node,
+                "node_type": prompt.get_node(node)["class_type"],
+            }
             self._journal.write("node", **self._node)
             return execute(server, prompt, caches, node, *rest)
 
         def checked(results: list[Any], node: Any) -> Any:
             if self._node.get("node_type") in self._registration.classes:
-                breaches = (each for one in results for each in contracts.check_result(node, one))
+                breaches = (
+                    each
+                    for one in results
+                    for each in contracts.check_result(node, one)
+                )
                 for kind, message, value in dict.fromkeys(breaches):
                     place = self._journal.place(contracts.function_of(node), type(node))
-                    self._journal.fault(kind, message, value=value, **self._node, **place)
+                    self._journal.fault(
+                        kind, message, value=value, **self._node, **place
+                    )
             return unwrap(results, node)
 
         execution.execute, execution.get_output_from_returns = watched, checked
 
 
-def route(handler: Callable[[Json], Awaitable[Json]]) -> Callable[[Any], Awaitable[Any]]:
+def route(
+    handler: Callable[[Json], Awaitable[Json]],
+) -> Callable[[Any], Awaitable[Any]]:
     web = importlib.import_module("aiohttp.web")
 
     async def respond(request: Any) -> Any:

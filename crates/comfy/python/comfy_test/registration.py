@@ -44,16 +44,24 @@ class Registration:
     def attach(self, nodes: Any) -> None:
         for message, error in self._complaints.seen:
             if error and os.path.join(self._pack, "prestartup_script.py") in message:
-                self._journal.raised("prestartup_failed", "prestartup_script.py raised ", error)
+                self._journal.raised(
+                    "prestartup_failed", "prestartup_script.py raised ", error
+                )
         load = nodes.load_custom_node
 
-        async def watched(path: str, ignore: Any = (), *rest: Any, **options: Any) -> bool:
+        async def watched(
+            path: str, ignore: Any = (), *rest: Any, **options: Any
+        ) -> bool:
             core = CoreIds(set(ignore))
             before = dict(nodes.NODE_CLASS_MAPPINGS)
             self._complaints.seen.clear()
             loaded: bool = await load(path, core, *rest, **options)
             after = nodes.NODE_CLASS_MAPPINGS
-            added = {name: node for name, node in after.items() if before.get(name) is not node}
+            added = {
+                name: node
+                for name, node in after.items()
+                if before.get(name) is not node
+            }
             if os.path.abspath(path) == self._pack:
                 self.classes = added
                 self._check_ids(core, before)
@@ -72,7 +80,9 @@ class Registration:
             where = {"node_type": name, **self._journal.place(node)}
             if name in self._others:
                 message = f"the pack {self._others[name]} registers the same id"
-                self._journal.fault("id_taken", message, package=self._others[name], **where)
+                self._journal.fault(
+                    "id_taken", message, package=self._others[name], **where
+                )
             step = "INPUT_TYPES raised "
             try:
                 node.INPUT_TYPES()
@@ -90,10 +100,14 @@ class Registration:
                 message = "ComfyUI has a node with this id, and ignores the pack's"
                 self._journal.fault("id_taken", message, **where)
             elif seen.setdefault(name, node) is not node:
-                self._journal.fault("id_taken", "two of the pack's nodes have this id", **where)
+                self._journal.fault(
+                    "id_taken", "two of the pack's nodes have this id", **where
+                )
         for name in sorted(reserved & self.classes.keys()):
             where = {"node_type": name, **self._journal.place(self.classes[name])}
-            self._journal.fault("id_taken", "the pack replaces ComfyUI's own node", **where)
+            self._journal.fault(
+                "id_taken", "the pack replaces ComfyUI's own node", **where
+            )
 
     def _report_failure(self, path: str) -> None:
         message, error = (self._complaints.seen or [("ComfyUI refused it", None)])[-1]
@@ -105,6 +119,10 @@ class Registration:
             self._journal.raised("import_failed", "importing the pack raised ", error)
         elif "lack of NODE_CLASS_MAPPINGS" in message:
             message = "__init__.py has neither NODE_CLASS_MAPPINGS nor comfy_entrypoint"
-            self._journal.fault("no_mappings", message, file=os.path.join(path, "__init__.py"))
+            self._journal.fault(
+                "no_mappings", message, file=os.path.join(path, "__init__.py")
+            )
         else:
-            self._journal.fault("import_failed", message, file=os.path.join(path, "__init__.py"))
+            self._journal.fault(
+                "import_failed", message, file=os.path.join(path, "__init__.py")
+            )

@@ -1,8 +1,10 @@
 //! Chromium, and as much of its debugging protocol as we need.
 
 use std::fs::{self, File};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use base64::Engine as _;
@@ -11,6 +13,7 @@ use jigworks_harness::{Diagnostic, OrDiagnostic, Result, interrupt, platform};
 use serde_json::{Value, json};
 use tungstenite::Message;
 
+use super::frontend::Setup;
 use crate::problem::{OnDisk, last_lines};
 use crate::server::api::Socket;
 use crate::settings::{Setting, Settings};
@@ -18,7 +21,7 @@ use crate::settings::{Setting, Settings};
 pub const FAILED: &str = "comfy::browser::failed";
 /// For Chromium to start, and for each thing that a page is asked to do.
 const PATIENCE: Duration = Duration::from_mins(3);
-const FRAME: Duration = Duration::from_millis(200);
+pub const FRAME: Duration = Duration::from_millis(200);
 /// After each this many frames the rate halves, so that a long run stays small.
 const FRAMES_AT_ONE_RATE: usize = 150;
 
@@ -88,6 +91,7 @@ pub fn find(settings: &Settings) -> Result<PathBuf> {
 pub struct Chromium {
     socket: Socket,
     _process: Supervised,
+    cancelled: Arc<AtomicBool>,
     calls: u64,
     /// When each came, and its JPEG.
     frames: Vec<(Instant, Vec<u8>)>,
@@ -96,8 +100,13 @@ pub struct Chromium {
 }
 
 impl Chromium {
-    /// Only `hosts` can be reached.
-    pub fn launch(program: &Path, profile: &Path, hosts: &[String]) -> Result<Self> {
+    pub fn launch(setup: &Setup) -> Result<Self> {
+        let Setup {
+            program,
+            profile,
+            hosts,
+            ..
+        } = setup;
         fs::remove_dir_all(profile).ok();
         fs::create_dir_all(profile).on(profile)?;
         let log = profile.join("chromium.log");
@@ -134,6 +143,7 @@ impl Chromium {
                 return Ok(Self {
                     socket,
                     _process: process,
+                    cancelled: setup.cancelled.clone(),
                     calls: 0,
                     frames: Vec::new(),
                     held: None,
@@ -169,7 +179,7 @@ impl Chromium {
         parameters: &Value,
     ) -> Result<Value> {
         let (id, started) = (self.send(session, method, parameters)?, Instant::now());
-        while started.elapsed() < PATIENCE {
+        while started.elapsed() < PATIENCE && !self.cancelled.load(Ordering::Relaxed) {
             interrupt::check()?;
             let Some(mut message) = self.receive(Duration::from_millis(50))? else {
                 continue;

@@ -3,15 +3,16 @@
 use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::thread::JoinHandle;
+use std::sync::atomic::AtomicBool;
 
-use jigworks_harness::{Diagnostic, Result};
+use jigworks_harness::Result;
 use jigworks_pack::Format;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::errors::{Console, Thrown, Web};
-use super::{Chromium, Page, cdp};
+use super::gateway::Trust;
+use super::{Chromium, Page};
 use crate::document::Document;
 use crate::problem::{Fallible, Problem};
 
@@ -21,8 +22,10 @@ pub struct Setup {
     pub program: PathBuf,
     pub profile: PathBuf,
     pub height: u32,
-    /// The server's host, then those that the pack's JavaScript names.
+    /// All that the page can reach: the server's host, then those that the pack's scripts name.
     pub hosts: Vec<String>,
+    /// Makes whatever waits for the browser give up.
+    pub cancelled: Arc<AtomicBool>,
 }
 
 /// What the page is to show.
@@ -76,7 +79,7 @@ pub struct Window {
 
 pub struct Frontend {
     setup: Setup,
-    launching: Option<JoinHandle<Result<Window>>>,
+
     window: Option<Window>,
     view: Option<View>,
     /// Whether the window shows the view.
@@ -91,14 +94,10 @@ pub struct Frontend {
 }
 
 impl Frontend {
-    /// Starts the browser in the background.
-    pub fn launch(setup: Setup) -> Self {
-        let launched = setup.clone();
-        let launching = Some(std::thread::spawn(move || Window::open(&launched)));
+    pub fn new(setup: Setup) -> Self {
         let (startup, surveys, controls, quiet) = Default::default();
         Self {
             setup,
-            launching,
             window: None,
             view: None,
             is_shown: false,
@@ -107,6 +106,18 @@ impl Frontend {
             surveys,
             controls,
             quiet,
+        }
+    }
+
+    /// Takes a rehearsal for the real thing, as far as it deserves.
+    pub fn adopt(&mut self, view: &View, trust: Trust) {
+        let is_same = self
+            .view
+            .as_ref()
+            .is_some_and(|rehearsed| rehearsed.web.folders == view.web.folders);
+        self.view = (is_same && trust != Trust::Nothing).then(|| view.clone());
+        if trust != Trust::Full {
+            self.surveys.clear();
         }
     }
 
@@ -136,13 +147,10 @@ impl Frontend {
 
     /// Does something with the loaded page. After a failure, the next use gets a new browser.
     pub fn use_window<T>(&mut self, action: impl FnOnce(&mut Window) -> Result<T>) -> Result<T> {
-        let mut window = match (self.window.take(), self.launching.take()) {
-            (Some(window), _) => window,
-            (None, Some(thread)) => thread
-                .join()
-                .map_err(|_| Diagnostic::error(cdp::FAILED, "cannot start Chromium"))??,
-            (None, None) => Window::open(&self.setup)?,
-        };
+        let mut window = self
+            .window
+            .take()
+            .map_or_else(|| Window::open(&self.setup), Ok)?;
         if !std::mem::take(&mut self.is_shown)
             && let Some(view) = &self.view
         {
@@ -216,16 +224,9 @@ impl Frontend {
     }
 }
 
-impl Drop for Frontend {
-    fn drop(&mut self) {
-        // A browser that is still starting would write into a workspace that is being deleted.
-        self.launching.take().map(JoinHandle::join);
-    }
-}
-
 impl Window {
     fn open(setup: &Setup) -> Result<Self> {
-        let mut browser = Chromium::launch(&setup.program, &setup.profile, &setup.hosts)?;
+        let mut browser = Chromium::launch(setup)?;
         let page = Page::new(&mut browser, setup.height, &[])?;
         Ok(Self {
             browser,

@@ -3,6 +3,8 @@
 mod cdp;
 pub mod errors;
 pub mod frontend;
+mod gateway;
+pub mod stage;
 
 use std::time::Instant;
 
@@ -10,7 +12,7 @@ use jigworks_harness::{Diagnostic, Result};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-pub use self::cdp::{Chromium, find};
+pub use self::cdp::{Chromium, FRAME, find};
 
 const SCRIPT: &str = include_str!("page.js");
 
@@ -118,7 +120,6 @@ impl Page {
     }
 
     pub fn start_recording(&self, browser: &mut Chromium) -> Result<()> {
-        browser.take_frames();
         let parameters =
             json!({ "format": "jpeg", "quality": 70, "maxWidth": 1280, "maxHeight": 720 });
         browser

@@ -172,6 +172,7 @@
         root.configure = configure;
       }
       fit();
+      app.canvas.setDirty(true, true);
       return failure && { message: String(failure), stack: failure.stack ?? "" };
     },
 

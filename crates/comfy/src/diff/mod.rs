@@ -37,7 +37,10 @@ pub fn run(
         .map_or_else(|| latest_tag(&now), Ok)?;
     let then = now.at(&revision, &cache)?;
     // Today's config serves both, so that only the pack differs.
-    let config = Config::load(&now.folder, request.config.as_deref())?;
+    let config = match &request.config {
+        Some(file) => Config::load(&now.folder, Some(file))?,
+        None => Config::find(&now.folder)?.unwrap_or_else(|| Config::defaults(&now.folder)),
+    };
     let plan = Plan::new(&now.folder, &config, job::lane(request, settings)?)?;
     let job = |source| {
         Job::assemble(

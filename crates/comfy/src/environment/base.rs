@@ -21,6 +21,29 @@ const FAILED: &str = "comfy::install::comfyui_failed";
 /// What `uv pip check` says of a layer.
 pub const CONFLICTS: &str = "conflicts.txt";
 
+/// Which ComfyUI to install, and where from.
+pub struct Origin {
+    address: String,
+    commit: String,
+}
+
+impl Origin {
+    pub fn find(job: &Job, progress: Progress<'_>) -> Fallible<Self> {
+        let mut address = job.settings.expanded(Setting::COMFYUI_SOURCE);
+        if !url::is_url(&address) {
+            address = job
+                .settings
+                .folder(Setting::COMFYUI_SOURCE)
+                .display()
+                .to_string();
+        }
+        Ok(Self {
+            commit: commit(job, &address, progress)?,
+            address,
+        })
+    }
+}
+
 pub struct Base {
     pub commit: String,
     pub source: Layer,
@@ -30,18 +53,8 @@ pub struct Base {
 }
 
 impl Base {
-    pub fn ensure(job: &Job, uv: &Uv, progress: Progress<'_>) -> Fallible<Self> {
-        let address = job.settings.expanded(Setting::COMFYUI_SOURCE);
-        let address = if url::is_url(&address) {
-            address
-        } else {
-            job.settings
-                .folder(Setting::COMFYUI_SOURCE)
-                .display()
-                .to_string()
-        };
-        let commit = commit(job, &address, progress)?;
-        let python = &job.config.python_version;
+    pub fn ensure(job: &Job, origin: Origin, uv: &Uv, progress: Progress<'_>) -> Fallible<Self> {
+        let (Origin { address, commit }, python) = (origin, &job.config.python_version);
         let source = job.cache.layer(
             ("comfyui", &[&commit, python]),
             |_| true,
@@ -133,7 +146,7 @@ fn commit(job: &Job, address: &str, progress: Progress<'_>) -> Fallible<String> 
     let version = &job.config.comfyui_version;
     let name = if version == "latest" { "HEAD" } else { version };
     let key = files::sha256(format!("{address}\0{name}").as_bytes());
-    let note = job.cache.root().join("revisions").join(key);
+    let note = job.cache.note("revision", &key);
     let known = fs::read_to_string(&note)
         .ok()
         .filter(|_| url::is_url(address));

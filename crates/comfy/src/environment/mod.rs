@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use jigworks_harness::{Result, platform};
 
 pub use self::base::torch_requirements;
-use self::base::{Base, CONFLICTS};
+use self::base::{Base, CONFLICTS, Origin};
 use self::changes::{Judge, blame};
 use self::requirements::Installer;
 use self::tools::Uv;
@@ -47,8 +47,9 @@ pub struct Installation {
 impl Installation {
     /// Everything up to the pack's own install script, in `folder`.
     pub fn new(job: &Job, folder: &Path, progress: Progress<'_>) -> Fallible<Self> {
+        let origin = Origin::find(job, progress)?;
         let uv = Uv::find(&job.settings, &job.cache, progress)?;
-        let base = Base::ensure(job, &uv, progress)?;
+        let base = Base::ensure(job, origin, &uv, progress)?;
         progress.phase("installing the pack");
         let comfyui = folder.join("ComfyUI");
         let left_out = [
@@ -124,6 +125,22 @@ impl Installation {
 
     pub fn python_version(&self) -> Option<String> {
         assigned(&self.venv.folder.join("pyvenv.cfg"), "version_info")
+    }
+
+    /// Where the frontend's package has its files.
+    pub fn frontend_folder(&self) -> Result<PathBuf> {
+        let package = self
+            .packages()?
+            .remove("comfyui-frontend-package")
+            .map(|package| package.metadata);
+        Ok(package.map_or_else(
+            || self.comfyui.join("web"),
+            |metadata| {
+                metadata
+                    .with_file_name("comfyui_frontend_package")
+                    .join("static")
+            },
+        ))
     }
 
     pub fn packages(&self) -> Result<Packages> {

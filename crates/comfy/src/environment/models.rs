@@ -28,7 +28,7 @@ pub fn ensure(model: &Model, folder: &Path, cache: &Cache, progress: Progress<'_
         std::thread::sleep(Duration::from_millis(100));
     }
     // Hashing gigabytes takes a while, so a file that has not changed is believed.
-    let note = cache.root().join("checksums").join(key);
+    let note = cache.note("checksum", &key);
     let stamp = || {
         let metadata = target.metadata().ok()?;
         Some(format!(

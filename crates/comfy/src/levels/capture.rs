@@ -85,6 +85,7 @@ pub fn survey_all(
         }
         interrupt::check()?;
     }
+    site.stage()?.save_recording()?;
     Ok((surveys, problems))
 }
 

@@ -1,7 +1,7 @@
 //! `execution` and `execution_light`: each workflow really runs, once, with the page following it.
 
 use std::fmt::Write as _;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use jigworks_harness::run::Outcome;
 use jigworks_harness::{Result, interrupt, text};
@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use super::capture::{Surveyed, save_console, survey_all};
 use super::refusals::Refusals;
 use super::{Pass, Verdict, outputs, registration, snapshots, widgets};
+use crate::browser::FRAME;
 use crate::browser::errors::Console;
 use crate::browser::frontend::Window;
 use crate::document::Document;
@@ -55,6 +56,7 @@ pub fn run(level: Level, pass: &mut Pass<'_>, site: &mut Site) -> Fallible<Verdi
             Instant::now(),
         );
         progress.run.begin(progress.step);
+        progress.note(&format!("running {}", planned.name));
         let mut found: Vec<_> = pending
             .extract_if(.., |problem| {
                 problem.about.workflow.as_ref() == Some(&planned.name)
@@ -229,6 +231,18 @@ impl<'a, 'b> Execution<'a, 'b> {
         }
         let (server, frontend) = self.site.server_and_page();
         let (mut frontend, mut failure) = (frontend.filter(|_| is_live), None);
+        // The two screenshots are the first and last frames, and a quick workflow needs no more.
+        let head_start = if self.pass.job.plan.has(Level::StaticCapture) {
+            FRAME
+        } else {
+            Duration::ZERO
+        };
+        let mut cue = self
+            .pass
+            .job
+            .plan
+            .has(Level::Execution)
+            .then(|| Instant::now() + head_start);
         let mut trace = Follower {
             api: &api,
             server,
@@ -237,7 +251,12 @@ impl<'a, 'b> Execution<'a, 'b> {
         }
         .run(request, |messages| {
             if let Some(page) = &mut frontend
-                && let Err(error) = page.use_window(|window| relay(window, messages))
+                && let Err(error) = page.use_window(|window| {
+                    if cue.take_if(|cue| *cue <= Instant::now()).is_some() {
+                        window.page.start_recording(&mut window.browser)?;
+                    }
+                    relay(window, messages)
+                })
             {
                 (frontend, failure) = (None, Some(error));
             }
@@ -255,21 +274,16 @@ impl<'a, 'b> Execution<'a, 'b> {
         self.lower_curtain(started)
     }
 
-    /// Puts the workflow in the page, and starts the recording.
+    /// Puts the workflow in the page.
     fn raise_curtain(&mut self) -> Fallible<()> {
-        let (document, is_recorded) = (self.document, self.pass.job.plan.has(Level::Execution));
+        let document = self.document;
         Ok(self.site.shown()?.use_window(|window| {
             window.load(document)?;
             // What loading throws was reported when the workflow was surveyed.
             window.call::<Console>("drain", &json!([]))?;
             window
                 .page
-                .tell(&mut window.browser, "relay", &json!([[], false]))?;
-            if is_recorded {
-                window.page.start_recording(&mut window.browser)
-            } else {
-                Ok(())
-            }
+                .tell(&mut window.browser, "relay", &json!([[], false]))
         })?)
     }
 
@@ -280,10 +294,10 @@ impl<'a, 'b> Execution<'a, 'b> {
             window
                 .page
                 .tell(&mut window.browser, "relay", &json!([[], true]))?;
-            let picture = window.page.screenshot(&mut window.browser)?;
+            let frames = window.page.stop_recording(&mut window.browser)?;
             Ok((
-                picture,
-                window.page.stop_recording(&mut window.browser)?,
+                window.page.screenshot(&mut window.browser)?,
+                frames,
                 window.call::<Console>("drain", &json!([]))?,
             ))
         })?;
@@ -301,9 +315,25 @@ impl<'a, 'b> Execution<'a, 'b> {
                 path,
             })
         });
-        let frames = frames.collect::<Result<_>>()?;
+        let frames: Vec<_> = frames.collect::<Result<_>>()?;
+        let is_recorded = self.pass.job.plan.has(Level::Execution);
         self.pass.record(name, |record| {
-            (record.executed_screenshot, record.frames) = (Some(picture), frames)
+            let first = record
+                .screenshot
+                .clone()
+                .map(|path| Frame { seconds: 0.0, path });
+            let last = Frame {
+                seconds: started.elapsed().as_secs_f64(),
+                path: picture.clone(),
+            };
+            record.frames.extend(
+                first
+                    .into_iter()
+                    .chain(frames)
+                    .chain([last])
+                    .filter(|_| is_recorded),
+            );
+            record.executed_screenshot = Some(picture);
         });
         save_console(
             self.pass,

@@ -1,5 +1,7 @@
 //! `install`: put the pack into a ComfyUI as a user would, and see what that does to ComfyUI.
 
+use jigworks_pack::Pack;
+
 use super::{Pass, Verdict};
 use crate::problem::{Fallible, Problem};
 use crate::results::TorchTriple;
@@ -13,7 +15,7 @@ pub fn run(pass: &mut Pass<'_>, slot: &mut Option<Site>) -> Fallible<Verdict> {
             .renew(job, &changed, pass.progress)?
             .map(|found| (site, found));
     }
-    let (site, problems) = renewed.map_or_else(|| Site::new(job, pass.progress), Ok)?;
+    let (site, mut problems) = renewed.map_or_else(|| Site::new(job, pass.progress), Ok)?;
     let site = slot.insert(site);
     if !problems.iter().any(Problem::is_error) {
         site.start(job)?;
@@ -38,6 +40,12 @@ pub fn run(pass: &mut Pass<'_>, slot: &mut Option<Site>) -> Fallible<Verdict> {
     provenance.frontend_version = version("comfyui-frontend-package");
     pass.results.comfyui_commit = Some(installation.commit().to_owned());
     pass.results.comfyui_version = installation.comfyui_version();
+    let pack = Pack::open(&job.folder, Some(&job.config))?;
+    problems.extend(
+        pack.check_internals(&installation.comfyui)
+            .into_iter()
+            .map(Problem::from),
+    );
     let named = [
         ("ComfyUI", &pass.results.comfyui_version),
         ("Python", &provenance.python_version),

@@ -59,6 +59,10 @@ pub fn run(level: Level, pass: &mut Pass<'_>, site: &mut Option<Site>) -> Fallib
         (Level::Install, site) => install::run(pass, site),
         (Level::Javascript, Some(site)) => {
             let pack = Pack::open(&site.pack, Some(&job.config))?;
+            pass.output.write(
+                "javascript.json".into(),
+                format!("{:#}\n", pack.javascript_report()),
+            )?;
             Ok(Verdict::new(
                 pack.check(level).into_iter().map(Problem::from).collect(),
                 "",

@@ -146,7 +146,7 @@ pub fn collect(
         record.outputs = produced
             .iter()
             .map(|produced| produced.output.clone())
-            .collect()
+            .collect();
     });
     Ok(produced)
 }

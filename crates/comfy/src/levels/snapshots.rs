@@ -83,7 +83,7 @@ pub fn check(
         record.comparisons = produced
             .iter()
             .map(|file| outline(file, Likeness::Written))
-            .collect()
+            .collect();
     });
     Ok(", snapshot written")
 }

@@ -156,7 +156,7 @@ impl Follower<'_> {
             }
             ("execution_cached", _) => trace.was_cached = data["nodes"].get(0).is_some(),
             ("execution_error" | "execution_interrupted", _) => {
-                trace.problems.push(self.raised(data))
+                trace.problems.push(self.raised(data));
             }
             _ => {}
         }

@@ -1,0 +1,3 @@
+import subprocess
+
+subprocess.run(["pip", "install", "iniconfig", "numpy"], check=True)

@@ -1,0 +1,2 @@
+print("building")
+raise RuntimeError("no compiler")

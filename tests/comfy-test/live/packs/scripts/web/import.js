@@ -1,0 +1,1 @@
+import { gone } from "./hooks.js";
