@@ -1,0 +1,312 @@
+//! From the faults that trials met to findings: one for each cause, with the fewest answers.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use jigworks_harness::{Diagnostic, Severity};
+use jigworks_template::{Answers, File};
+use rayon::prelude::*;
+use serde_json::json;
+
+use super::check::Rule;
+use super::chooser::Answered;
+use super::explorer::{Explorer, Sighting};
+use super::locate;
+use super::search::{Trial, with};
+use super::space::{Knob, Picks, Setting};
+
+/// Of the answer sets that are shrunk for one kind of fault in one file.
+const MOST_SHRUNK: usize = 24;
+/// What only a project or the user's trust could supply.
+const OUT_OF_REACH: [&str; 4] = [
+    "tpl::data::needs_project",
+    "tpl::data::untrusted",
+    "tpl::data::offline",
+    "tpl::compose::untrusted",
+];
+
+#[derive(Clone, Debug)]
+pub struct Finding {
+    /// Those that differ from the defaults, and those that have no default.
+    pub answers: Answers,
+    /// Placed in the template.
+    pub diagnostic: Diagnostic,
+    /// The rendered file; `None` if rendering failed.
+    pub output: Option<String>,
+    /// Why it is only a warning.
+    pub doubt: Option<&'static str>,
+    pub(super) rule: Option<Rule>,
+}
+
+impl Finding {
+    pub(super) fn place(&self) -> (&str, Option<usize>) {
+        self.diagnostic
+            .origin()
+            .map_or(("", None), |place| (&place.file, place.line))
+    }
+
+    pub(super) fn message(&self) -> String {
+        let messages = self
+            .diagnostic
+            .chain()
+            .into_iter()
+            .map(|link| &*link.message);
+        messages.collect::<Vec<_>>().join(": ")
+    }
+
+    pub fn to_json(&self) -> serde_json::Value {
+        let (path, line) = self.place();
+        json!({
+            "answers": self.answers,
+            "path": path,
+            "line": line,
+            "output": self.output,
+            "severity": self.diagnostic.severity,
+            "code": self.diagnostic.code,
+            "message": self.message(),
+        })
+    }
+
+    /// For people: with the answers, and why it is only a warning.
+    pub fn explained(&self) -> Diagnostic {
+        let mut diagnostic = self.diagnostic.clone();
+        diagnostic.message = format!(
+            "with {}, {}",
+            super::describe(&self.answers),
+            diagnostic.message
+        );
+        let help: Vec<_> = diagnostic
+            .help
+            .as_deref()
+            .into_iter()
+            .chain(self.doubt)
+            .collect();
+        diagnostic.help = (!help.is_empty()).then(|| help.join("\n"));
+        diagnostic
+    }
+}
+
+/// What sightings of one cause have in common.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Kind {
+    /// The innermost code, the file and the line.
+    Failure(String, String, Option<usize>),
+    Fault(Arc<str>, Rule),
+}
+
+impl Kind {
+    fn of(sighting: &Sighting) -> Self {
+        match sighting {
+            Sighting::Fault { source, fault, .. } => Self::Fault(Arc::clone(source), fault.rule),
+            Sighting::Failure(error) => {
+                let code = error.chain().last().map(|link| link.code.to_string());
+                let place = error.origin().cloned().unwrap_or_default();
+                Self::Failure(code.unwrap_or_default(), place.file, place.line)
+            }
+        }
+    }
+}
+
+pub(super) fn gather(explorer: &Explorer<'_>, trials: &[Trial]) -> Vec<Finding> {
+    let mut kinds = BTreeMap::<Kind, Vec<&Arc<Picks>>>::new();
+    for trial in trials {
+        for sighting in &trial.sightings {
+            kinds
+                .entry(Kind::of(sighting))
+                .or_default()
+                .push(&trial.picks);
+        }
+    }
+    let causes = kinds
+        .into_par_iter()
+        .flat_map_iter(|(kind, sets)| Cause { explorer, kind }.findings(sets));
+    let mut findings: Vec<_> = causes.collect();
+    findings.sort_by(|left, right| {
+        let key = |finding: &Finding| (finding.diagnostic.severity, finding.answers.len());
+        key(left).cmp(&key(right))
+    });
+    let mut places = BTreeSet::new();
+    findings.retain(|finding| {
+        let (path, line) = finding.place();
+        places.insert((finding.diagnostic.code.clone(), path.to_owned(), line))
+    });
+    findings.sort_by(|left, right| {
+        (left.diagnostic.severity, left.place()).cmp(&(right.diagnostic.severity, right.place()))
+    });
+    findings
+}
+
+struct Cause<'a> {
+    explorer: &'a Explorer<'a>,
+    kind: Kind,
+}
+
+impl Cause<'_> {
+    /// An answer set that holds all the answers of a finding is explained by it.
+    fn findings(&self, mut sets: Vec<&Arc<Picks>>) -> Vec<Finding> {
+        sets.sort_by_key(|picks| picks.len());
+        let mut shrunk: Vec<Arc<Picks>> = Vec::new();
+        for picks in sets {
+            let explains = |known: &Arc<Picks>| {
+                known
+                    .iter()
+                    .all(|(knob, setting)| picks.get(knob) == Some(setting))
+            };
+            if shrunk.len() < MOST_SHRUNK && !shrunk.iter().any(explains) {
+                shrunk.push(self.shrink(picks));
+            }
+        }
+        shrunk
+            .iter()
+            .filter_map(|picks| self.finding(picks))
+            .collect()
+    }
+
+    fn only(&self) -> Option<&str> {
+        let is_own = |source: &str| {
+            self.explorer
+                .template
+                .files()
+                .iter()
+                .any(|file| &*file.path == source)
+        };
+        match &self.kind {
+            Kind::Fault(source, _) if is_own(source) => Some(source),
+            _ => None,
+        }
+    }
+
+    fn occurs(&self, picks: &Picks) -> Option<(Answered, Sighting)> {
+        let answered = self.explorer.answer(picks);
+        let mut sightings = self
+            .explorer
+            .check(&answered.render(self.only()))
+            .into_iter();
+        let sighting = sightings.find(|sighting| Kind::of(sighting) == self.kind)?;
+        Some((answered, sighting))
+    }
+
+    fn shrink(&self, picks: &Arc<Picks>) -> Arc<Picks> {
+        let mut smallest = Arc::clone(picks);
+        loop {
+            let before = smallest.len();
+            for knob in smallest.keys().rev().cloned().collect::<Vec<_>>() {
+                if let Some((answered, _)) = self.occurs(&without(&smallest, &knob)) {
+                    smallest = answered.picks;
+                }
+            }
+            // Two picks may have to go together, as when one undoes the other.
+            let knobs: Vec<_> = smallest.keys().take(8).collect();
+            let mut pairs =
+                (0..knobs.len()).flat_map(|first| (0..first).map(move |second| (first, second)));
+            let fewer = pairs.find_map(|(first, second)| {
+                self.occurs(&without(&without(&smallest, knobs[first]), knobs[second]))
+            });
+            match fewer {
+                Some((answered, _)) => smallest = answered.picks,
+                None if smallest.len() == before => return smallest,
+                None => {}
+            }
+        }
+    }
+
+    fn finding(&self, picks: &Picks) -> Option<Finding> {
+        let (answered, sighting) = self.occurs(picks)?;
+        let (mut diagnostic, output, rule) = match sighting {
+            Sighting::Failure(error) => (error, None, None),
+            Sighting::Fault { path, fault, .. } => {
+                let file = answered
+                    .render(self.only())
+                    .ok()?
+                    .files
+                    .into_iter()
+                    .find(|file| file.path == path)?;
+                let sound = picks
+                    .keys()
+                    .rev()
+                    .find_map(|knob| self.sound_file(&without(picks, knob), &file));
+                let diagnostic =
+                    locate::diagnose(self.explorer.template, &file, &fault, sound.as_ref());
+                (diagnostic, Some(path), Some(fault.rule))
+            }
+        };
+        let doubt = self.doubt(&answered, &diagnostic);
+        if doubt.is_some() {
+            diagnostic.severity = Severity::Warning;
+        }
+        let answers = answered.answers;
+        Some(Finding {
+            answers,
+            diagnostic,
+            output,
+            doubt,
+            rule,
+        })
+    }
+
+    fn sound_file(&self, picks: &Picks, faulty: &File) -> Option<File> {
+        let files = self.explorer.answer(picks).render(self.only()).ok()?.files;
+        files.into_iter().find(|file| file.source == faulty.source)
+    }
+
+    fn doubt(&self, answered: &Answered, diagnostic: &Diagnostic) -> Option<&'static str> {
+        let template = self.explorer.template;
+        if diagnostic
+            .chain()
+            .iter()
+            .any(|link| OUT_OF_REACH.contains(&&*link.code))
+        {
+            Some(
+                "`explore` has no project and trusts only what you list, so these answers went unchecked",
+            )
+        } else if diagnostic.code == "tpl::eval::unanswered" {
+            Some(
+                "`explore` could not make up an answer that it accepts; a case that gives one would help",
+            )
+        } else if matches!(self.kind, Kind::Fault(..)) && crate::target::has_hooks(template) {
+            Some("only a warning, because the template's hooks did not run and may change the file")
+        } else if !template.test_settings.strict_text && self.is_down_to_text(answered) {
+            Some(
+                "only a warning, because it takes this text; quote the answer, or restrict it with a pattern",
+            )
+        } else {
+            None
+        }
+    }
+
+    /// Whether an ordinary text, in place of one that we made up, cures it.
+    fn is_down_to_text(&self, answered: &Answered) -> bool {
+        answered.free.iter().any(|&(question, _)| {
+            let candidates = &self.explorer.candidates[question];
+            let name = &self.explorer.template.questions()[question].name;
+            let Some(value) = answered
+                .answers
+                .get(name)
+                .filter(|value| !candidates.named.contains(value))
+            else {
+                return false;
+            };
+            let knob = Knob {
+                question,
+                item: None,
+            };
+            let cures = |plain| {
+                let picks = with(&answered.picks, &knob, Setting::of(plain));
+                let is_accepted = || self.explorer.answer(&picks).answers.get(name) == Some(plain);
+                is_accepted().then(|| self.occurs(&picks).is_none())
+            };
+            let mut results = candidates.plain.iter().filter_map(cures);
+            if candidates.unusual.contains(value) {
+                results.next().unwrap_or(true)
+            } else {
+                !candidates.is_plain_certain && results.any(|is_cured| is_cured)
+            }
+        })
+    }
+}
+
+fn without(picks: &Picks, knob: &Knob) -> Picks {
+    let mut picks = picks.clone();
+    picks.remove(knob);
+    picks
+}
