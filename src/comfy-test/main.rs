@@ -1,11 +1,13 @@
 //! `comfy-test`: tests a ComfyUI node pack.
 
 mod coverage;
+mod generate_index;
 mod init;
 mod lint;
 mod live;
 mod opened;
 mod plan;
+mod publish;
 
 use std::process::ExitCode;
 
@@ -35,6 +37,8 @@ enum Command {
     Lint(lint::LintArgs),
     Coverage(coverage::CoverageArgs),
     Init(init::InitArgs),
+    Publish(publish::PublishArgs),
+    GenerateIndex(generate_index::GenerateIndexArgs),
     /// Print a JSON Schema of comfy-test.toml, for editors
     Schema,
     Completion(CompletionArgs),
@@ -50,6 +54,7 @@ fn main() -> ExitCode {
         Command::Plan(command) => command.json,
         Command::Lint(command) => command.json,
         Command::Coverage(command) => command.json,
+        Command::Publish(command) => command.json,
         _ => false,
     };
     jigworks::main(json, || match arguments.command {
@@ -58,6 +63,8 @@ fn main() -> ExitCode {
         Command::Lint(command) => command.run(),
         Command::Coverage(command) => command.run(),
         Command::Init(command) => command.run(),
+        Command::Publish(command) => command.run(),
+        Command::GenerateIndex(command) => command.run(),
         Command::Schema => {
             output::data(format!("{:#}\n", Config::schema())).map(|()| Exit::Success)
         }

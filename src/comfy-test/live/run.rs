@@ -113,9 +113,10 @@ impl RunArgs {
         let mut session = Session::new(Job::new(self.request(), settings)?)?;
         loop {
             let results = session.run(reporting.reporters())?;
+            jigworks_report::write_page(session.output_folder(), &results)?;
             say(format!(
                 "report: {}",
-                session.output_folder().join("index.html").display()
+                session.output_folder().join(jigworks_report::PAGE).display()
             ));
             if watch {
                 say("watching for changes; Ctrl-C stops\n".to_owned());
