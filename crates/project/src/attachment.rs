@@ -74,9 +74,17 @@ impl Attachment {
             ("root", settings.root.as_ref()),
             ("kind", settings.kind.as_ref()),
         ];
-        let lines = keys.into_iter().filter_map(|(key, value)| Some(format!("{key} = {}\n", toml_edit::Value::from(value?))));
+        let lines = keys.into_iter().filter_map(|(key, value)| {
+            Some(format!("{key} = {}\n", toml_edit::Value::from(value?)))
+        });
         let text = HEADER.to_owned() + &lines.collect::<String>();
-        Self { settings, answers: Answers::new(), composed: Vec::new(), record: None, text }
+        Self {
+            settings,
+            answers: Answers::new(),
+            composed: Vec::new(),
+            record: None,
+            text,
+        }
     }
 
     pub(crate) fn parse(file: &str, bytes: &[u8]) -> Result<Self> {
@@ -89,7 +97,11 @@ impl Attachment {
         let schema: Schema = text::parse_toml(PARSE, file, &clean)?;
         Ok(Self {
             settings: schema.template,
-            answers: schema.answers.into_iter().map(|(name, value)| (name, with_nulls(value))).collect(),
+            answers: schema
+                .answers
+                .into_iter()
+                .map(|(name, value)| (name, with_nulls(value)))
+                .collect(),
             composed: schema.composed,
             record: schema.taken,
             text: String::from_utf8_lossy(bytes).into_owned(),
@@ -101,12 +113,23 @@ impl Attachment {
         self.edited(|document| {
             let mut new = Table::new();
             new.set_implicit(true);
-            if let Some(table) = document.entry("answers").or_insert(Item::Table(new)).as_table_like_mut() {
+            if let Some(table) = document
+                .entry("answers")
+                .or_insert(Item::Table(new))
+                .as_table_like_mut()
+            {
                 let was_sorted = table.iter().map(|(name, _)| name).is_sorted();
-                for name in self.answers.keys().filter(|name| !answers.contains_key(*name)) {
+                for name in self
+                    .answers
+                    .keys()
+                    .filter(|name| !answers.contains_key(*name))
+                {
                     table.remove(name);
                 }
-                for (name, value) in answers.iter().filter(|(name, value)| self.answers.get(*name) != Some(value)) {
+                for (name, value) in answers
+                    .iter()
+                    .filter(|(name, value)| self.answers.get(*name) != Some(value))
+                {
                     set(table.entry(name).or_insert(Item::None), laid_out(value));
                 }
                 if was_sorted {
@@ -125,23 +148,39 @@ impl Attachment {
             let mut new = Table::new();
             new.decor_mut().set_prefix(RECORD_COMMENT);
             // Between the others, so that what people append to the file is still an answer.
-            new.set_position(document.get("template").and_then(Item::as_table).and_then(Table::position));
+            new.set_position(
+                document
+                    .get("template")
+                    .and_then(Item::as_table)
+                    .and_then(Table::position),
+            );
             let record = document.entry("taken").or_insert(Item::Table(new));
             let (tree, origin) = taken.unzip();
-            set(&mut record["revision"], origin.map_or("none".into(), |origin| origin.revision().to_string()).into());
+            set(
+                &mut record["revision"],
+                origin
+                    .map_or("none".into(), |origin| origin.revision().to_string())
+                    .into(),
+            );
             set(&mut record["tree"], tree.unwrap_or_default().into());
-            set(&mut record["inputs"], origin.map(Origin::encode).unwrap_or_default().into());
+            set(
+                &mut record["inputs"],
+                origin.map(Origin::encode).unwrap_or_default().into(),
+            );
         })
     }
 
     fn edited(&self, edit: impl FnOnce(&mut DocumentMut)) -> Result<Self> {
         let body = self.text.trim_start_matches('\u{feff}');
-        let mut document: DocumentMut =
-            (body.replace("\r\n", "\n").parse()).or_diagnostic("tpl::config::serialise", || "cannot edit the attachment")?;
+        let mut document: DocumentMut = (body.replace("\r\n", "\n").parse())
+            .or_diagnostic("tpl::config::serialise", || "cannot edit the attachment")?;
         edit(&mut document);
         let line_end = if body.contains("\r\n") { "\r\n" } else { "\n" };
         let mark = &self.text[..self.text.len() - body.len()];
-        Self::parse("the attachment", (mark.to_owned() + &document.to_string().replace('\n', line_end)).as_bytes())
+        Self::parse(
+            "the attachment",
+            (mark.to_owned() + &document.to_string().replace('\n', line_end)).as_bytes(),
+        )
     }
 }
 
@@ -158,9 +197,20 @@ fn set_composed(document: &mut DocumentMut, composed: &[Composed]) {
     let old = old.as_ref().and_then(Item::as_array_of_tables);
     let mut tables = ArrayOfTables::new();
     for child in composed {
-        let is_same = |table: &&Table| table.get("from").and_then(Item::as_str) == Some(&child.from);
-        let mut table = old.into_iter().flatten().find(is_same).cloned().unwrap_or_default();
-        for (key, value) in [("from", &child.from), ("source", &child.source), ("ref", &child.reference), ("commit", &child.commit)] {
+        let is_same =
+            |table: &&Table| table.get("from").and_then(Item::as_str) == Some(&child.from);
+        let mut table = old
+            .into_iter()
+            .flatten()
+            .find(is_same)
+            .cloned()
+            .unwrap_or_default();
+        for (key, value) in [
+            ("from", &child.from),
+            ("source", &child.source),
+            ("ref", &child.reference),
+            ("commit", &child.commit),
+        ] {
             set(&mut table[key], value.into());
         }
         tables.push(table);
@@ -172,7 +222,9 @@ fn set_composed(document: &mut DocumentMut, composed: &[Composed]) {
 fn laid_out(value: &Value) -> toml_edit::Value {
     let mut value = to_toml(value);
     if let Some(items) = value.as_array_mut().filter(|items| items.len() > 1) {
-        items.iter_mut().for_each(|item| item.decor_mut().set_prefix("\n    "));
+        items
+            .iter_mut()
+            .for_each(|item| item.decor_mut().set_prefix("\n    "));
         items.set_trailing_comma(true);
         items.set_trailing("\n");
     }
@@ -186,19 +238,29 @@ fn to_toml(value: &Value) -> toml_edit::Value {
         Value::Integer(number) => (*number).into(),
         Value::Float(number) => (*number).into(),
         // On one line, where no conversion of line ends can change it. JSON's escapes are TOML's too.
-        Value::String(text) if text.contains('\n') => {
-            serde_json::Value::from(&**text).to_string().parse().unwrap_or_else(|_| text.into())
-        }
+        Value::String(text) if text.contains('\n') => serde_json::Value::from(&**text)
+            .to_string()
+            .parse()
+            .unwrap_or_else(|_| text.into()),
         Value::String(text) => text.into(),
         Value::Array(items) => items.iter().map(to_toml).collect::<Array>().into(),
-        Value::Table(table) => table.iter().map(|(key, value)| (key, to_toml(value))).collect::<InlineTable>().into(),
+        Value::Table(table) => table
+            .iter()
+            .map(|(key, value)| (key, to_toml(value)))
+            .collect::<InlineTable>()
+            .into(),
     }
 }
 
 fn with_nulls(value: Value) -> Value {
     match value {
         Value::Table(table) if table.contains_key(NULL) => Value::Null,
-        Value::Table(table) => Value::Table(table.into_iter().map(|(key, value)| (key, with_nulls(value))).collect()),
+        Value::Table(table) => Value::Table(
+            table
+                .into_iter()
+                .map(|(key, value)| (key, with_nulls(value)))
+                .collect(),
+        ),
         Value::Array(items) => Value::Array(items.into_iter().map(with_nulls).collect()),
         other => other,
     }
@@ -216,7 +278,9 @@ mod tests {
     fn an_edit_keeps_comments_and_line_ends() {
         let text = "\u{feff}# ours\r\n[template]\r\nsource = 'a' # here\r\n\r\n[answers]\r\n# why\r\nb = 1 # one\r\nc = 'x'\r\nd = 2\r\n";
         let attachment = Attachment::parse("f", text.as_bytes()).unwrap();
-        let edited = attachment.with_answers(&answers(r#"{"a": ["p", "q"], "b": 2, "c": "x"}"#), &[]).unwrap();
+        let edited = attachment
+            .with_answers(&answers(r#"{"a": ["p", "q"], "b": 2, "c": "x"}"#), &[])
+            .unwrap();
         let expected = "\u{feff}# ours\n[template]\nsource = 'a' # here\n\n[answers]\na = [\n    \"p\",\n    \"q\",\n]\n# why\nb = 2 # one\nc = 'x'\n";
         assert_eq!(edited.text, expected.replace('\n', "\r\n"));
     }
@@ -224,10 +288,21 @@ mod tests {
     #[test]
     fn any_answer_reads_back_and_the_answers_stay_last() {
         let given = answers(r#"{"a b": null, "t": {"z": [null, 1.5], "a": "1\r\n2\n'\"\\"}}"#);
-        let new = Attachment::new(Settings { source: "a".into(), ..Settings::default() });
-        let attachment = new.with_answers(&given, &[]).unwrap().with_record(None).unwrap();
+        let new = Attachment::new(Settings {
+            source: "a".into(),
+            ..Settings::default()
+        });
+        let attachment = new
+            .with_answers(&given, &[])
+            .unwrap()
+            .with_record(None)
+            .unwrap();
         assert_eq!(attachment.answers, given);
-        assert!(attachment.text.find("[taken]") < attachment.text.find("[answers]"), "{}", attachment.text);
+        assert!(
+            attachment.text.find("[taken]") < attachment.text.find("[answers]"),
+            "{}",
+            attachment.text
+        );
     }
 
     #[test]

@@ -38,14 +38,29 @@ impl Chain {
         let mut next = workspace.store.commit(name)?;
         while let Some(commit) = next {
             let rendered = match Trailers::read(&commit.message) {
-                Some(Trailers { origin, attachment, migrations, .. }) => {
-                    let folder = attachment.as_deref().and_then(folder_of).unwrap_or_default();
-                    Some(Rendered { tree: workspace.subtree(&commit.tree, folder)?, origin, migrations })
+                Some(Trailers {
+                    origin,
+                    attachment,
+                    migrations,
+                    ..
+                }) => {
+                    let folder = attachment
+                        .as_deref()
+                        .and_then(folder_of)
+                        .unwrap_or_default();
+                    Some(Rendered {
+                        tree: workspace.subtree(&commit.tree, folder)?,
+                        origin,
+                        migrations,
+                    })
                 }
                 None if commit.message.starts_with(MOVES) => None,
                 None => break,
             };
-            next = commit.parents.first().map_or(Ok(None), |parent| workspace.store.commit(parent))?;
+            next = commit
+                .parents
+                .first()
+                .map_or(Ok(None), |parent| workspace.store.commit(parent))?;
             links.push(Link { commit, rendered });
         }
         Ok(Self { links })
@@ -73,7 +88,11 @@ impl Chain {
     }
 
     pub fn position(&self, taken: &Taken) -> Option<usize> {
-        self.links.iter().position(|link| link.rendered.as_ref().is_some_and(|rendered| taken.is(rendered)))
+        self.links.iter().position(|link| {
+            link.rendered
+                .as_ref()
+                .is_some_and(|rendered| taken.is(rendered))
+        })
     }
 
     pub fn find(&self, taken: &Taken) -> Option<&Rendered> {
@@ -82,30 +101,65 @@ impl Chain {
 }
 
 impl Project<'_> {
+    /// No rendering is an empty one.
+    pub(crate) fn tree_of(&self, rendered: Option<&Rendered>) -> String {
+        rendered.map_or_else(
+            || self.workspace.store.empty_tree(),
+            |rendered| rendered.tree.clone(),
+        )
+    }
+
     /// Adds a rendered commit to a chain. The ref stays where it is.
     pub(crate) fn append(&self, chain: &mut Chain, name: &str, rendered: Rendered) -> Result<()> {
-        let subject = format!("tpl: render {name} at {}", rendered.origin.reference).replace('\n', " ");
+        let subject =
+            format!("tpl: render {name} at {}", rendered.origin.reference).replace('\n', " ");
         let message = format!("{subject}\n\n{}", self.trailers_of(&rendered));
         let commit = self.commit_after(chain, &rendered.tree, &message)?;
-        chain.links.insert(0, Link { commit, rendered: Some(rendered) });
+        chain.links.insert(
+            0,
+            Link {
+                commit,
+                rendered: Some(rendered),
+            },
+        );
         Ok(())
     }
 
     /// Files that move in a commit of their own are followed by `git log` and `git rebase`.
     pub(crate) fn append_moves(&self, chain: &mut Chain, tree: &str) -> Result<()> {
         let commit = self.commit_after(chain, tree, &format!("{MOVES}\n"))?;
-        chain.links.insert(0, Link { commit, rendered: None });
+        chain.links.insert(
+            0,
+            Link {
+                commit,
+                rendered: None,
+            },
+        );
         Ok(())
     }
 
     pub(crate) fn trailers_of(&self, rendered: &Rendered) -> String {
-        let Rendered { tree, origin, migrations } = rendered.clone();
-        let trailers = Trailers { origin, tree: Some(tree), attachment: Some(self.path.clone()), migrations };
+        let Rendered {
+            tree,
+            origin,
+            migrations,
+        } = rendered.clone();
+        let trailers = Trailers {
+            origin,
+            tree: Some(tree),
+            attachment: Some(self.path.clone()),
+            migrations,
+        };
         trailers.write(&self.workspace.store.null_id())
     }
 
     fn commit_after(&self, chain: &Chain, tree: &str, message: &str) -> Result<Commit> {
-        let Workspace { repository, config, store, .. } = self.workspace;
+        let Workspace {
+            repository,
+            config,
+            store,
+            ..
+        } = self.workspace;
         let tree = self.placed(tree)?;
         if let Some(previous) = chain.links.first() {
             // Comparing teaches the store which objects it need not write.
@@ -118,7 +172,11 @@ impl Project<'_> {
     /// Points the ref at a chain, if it is still at `from`.
     pub(crate) fn move_ref(&self, from: Option<&str>, chain: &Chain) -> Result<()> {
         match chain.tip_id() {
-            Some(tip) if Some(tip) != from => self.workspace.repository.move_ref(&self.ref_name(), from, tip, "git tpl"),
+            Some(tip) if Some(tip) != from => {
+                self.workspace
+                    .repository
+                    .move_ref(&self.ref_name(), from, tip, "git tpl")
+            }
             _ => Ok(()),
         }
     }

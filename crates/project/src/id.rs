@@ -2,38 +2,60 @@
 
 use jigworks_harness::{Diagnostic, Result};
 
-const SCHEMES: [&str; 6] = ["https://", "http://", "ssh://", "git://", "git+ssh://", "file://"];
+const SCHEMES: [&str; 6] = [
+    "https://",
+    "http://",
+    "ssh://",
+    "git://",
+    "git+ssh://",
+    "file://",
+];
 
 /// The id that a source has unless one is given.
 pub fn derive(source: &str) -> Result<String> {
     let source = source.trim();
-    let rest = SCHEMES.iter().find_map(|scheme| source.strip_prefix(scheme)).unwrap_or(source);
+    let rest = SCHEMES
+        .iter()
+        .find_map(|scheme| source.strip_prefix(scheme))
+        .unwrap_or(source);
     let rest = match rest.split_once('@') {
         Some((user, rest)) if !user.contains(['/', '\\']) => rest,
         _ => rest,
     };
     let rest = rest.replace(':', "/");
     let mut rest = rest.strip_suffix(".git").unwrap_or(&rest);
-    let has_host = rest.split('/').next().is_some_and(|first| first.contains('.'));
+    let has_host = rest
+        .split('/')
+        .next()
+        .is_some_and(|first| first.contains('.'));
     let looks_local = source.starts_with(['.', '/', '~']) || source.contains('\\') || !has_host;
     if looks_local && !source.contains("://") && !source.contains('@') {
-        rest = rest.rsplit(['/', '\\']).find(|part| !matches!(*part, "" | "." | "..")).unwrap_or_default();
+        rest = rest
+            .rsplit(['/', '\\'])
+            .find(|part| !matches!(*part, "" | "." | ".."))
+            .unwrap_or_default();
     }
     let id = slug(rest);
     if id.is_empty() {
         let message = format!("no id can be made from `{source}`");
-        return Err(Diagnostic::error("tpl::refs::underivable", message).with_help("give one with --id"));
+        return Err(
+            Diagnostic::error("tpl::refs::underivable", message).with_help("give one with --id")
+        );
     }
     Ok(id)
 }
 
 pub fn slug(text: &str) -> String {
     let runs = text.split(|character: char| !character.is_ascii_alphanumeric());
-    runs.filter(|run| !run.is_empty()).collect::<Vec<_>>().join("-").to_ascii_lowercase()
+    runs.filter(|run| !run.is_empty())
+        .collect::<Vec<_>>()
+        .join("-")
+        .to_ascii_lowercase()
 }
 
 pub fn check(id: &str) -> Result<()> {
-    let is_allowed = |character: char| character.is_ascii_alphanumeric() || "._-".contains(character);
+    let is_allowed =
+        |character: char| character.is_ascii_alphanumeric() || "._-".contains(character);
     let is_bad = id.is_empty()
         || !id.chars().all(is_allowed)
         || id.contains("..")
@@ -53,11 +75,20 @@ mod tests {
     #[test]
     fn ids_are_those_of_git_tpl() {
         for (source, id) in [
-            ("https://Example.com/Acme/My_Tpl.git", "example-com-acme-my-tpl"),
+            (
+                "https://Example.com/Acme/My_Tpl.git",
+                "example-com-acme-my-tpl",
+            ),
             ("git@example.com:acme/my-tpl.git", "example-com-acme-my-tpl"),
             ("example.com:acme/my-tpl", "example-com-acme-my-tpl"),
-            ("ssh://git@example.com:2222/acme/my-tpl", "example-com-2222-acme-my-tpl"),
-            ("https://example.com/acme/my-tpl.git/", "example-com-acme-my-tpl-git"),
+            (
+                "ssh://git@example.com:2222/acme/my-tpl",
+                "example-com-2222-acme-my-tpl",
+            ),
+            (
+                "https://example.com/acme/my-tpl.git/",
+                "example-com-acme-my-tpl-git",
+            ),
             ("box:acme/my-tpl", "my-tpl"),
             ("../kit.git", "kit"),
             ("file:///srv/kit", "srv-kit"),

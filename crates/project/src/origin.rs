@@ -6,7 +6,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use jigworks_git::is_commit_id;
 use jigworks_harness::files;
-use jigworks_template::{Answers, Composed, Revision, Value};
+use jigworks_template::{Answers, Composed, Move, Revision, Value};
 use serde::{Deserialize, Serialize};
 
 /// Every rendered commit has this trailer, whichever version of `git tpl` made it.
@@ -43,6 +43,9 @@ pub struct Origin {
     pub extends: Vec<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub composed: Vec<Composed>,
+    /// The paths of all the migrations that the template had.
+    #[serde(skip_serializing_if = "is_default")]
+    pub migrations: Vec<String>,
     /// Rendered files that are made when absent, but never changed.
     #[serde(skip_serializing_if = "is_default")]
     pub kept: Vec<String>,
@@ -56,22 +59,40 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 
 impl Origin {
     pub fn revision(&self) -> Revision {
-        Revision { reference: self.reference.clone(), commit: self.commit.clone(), dirty: self.dirty }
+        Revision {
+            reference: self.reference.clone(),
+            commit: self.commit.clone(),
+            dirty: self.dirty,
+        }
+    }
+
+    /// The migrations that a later rendering's template has, and this one's had not.
+    pub(crate) fn lacks<'a>(&'a self, later: &'a Self) -> impl Iterator<Item = &'a String> {
+        later
+            .migrations
+            .iter()
+            .filter(|path| !self.migrations.contains(path))
     }
 
     /// Whether the template's commit alone holds all the data that was read.
     pub(crate) fn has_only_template_data(&self) -> bool {
-        self.data_places().all(|place| place.starts_with("template:"))
+        self.data_places()
+            .all(|place| place.starts_with("template:"))
     }
 
     /// Each `KIND:WHERE` that data was read from.
     pub(crate) fn data_places(&self) -> impl Iterator<Item = &str> {
-        self.data.iter().filter_map(|line| Some(line.split_once(" = ")?.1))
+        self.data
+            .iter()
+            .filter_map(|line| Some(line.split_once(" = ")?.1))
     }
 
     /// Whether anyone who can reach the template can be sure to render this again.
     pub(crate) fn is_reproducible(&self) -> bool {
-        !self.dirty && !self.ran_hooks && !self.source.starts_with("builtin:") && self.has_only_template_data()
+        !self.dirty
+            && !self.ran_hooks
+            && !self.source.starts_with("builtin:")
+            && self.has_only_template_data()
     }
 
     /// One opaque word, so that neither a merge nor a search-and-replace can change a part of it.
@@ -82,7 +103,11 @@ impl Origin {
     pub(crate) fn decode(word: &str) -> Option<Self> {
         let origin: Self = serde_json::from_slice(&BASE64.decode(word).ok()?).ok()?;
         let is_sound = origin.commit.as_deref().is_none_or(is_commit_id);
-        Some(Self { digest: digest(origin.answers.as_ref()?), ..origin }).filter(|_| is_sound)
+        Some(Self {
+            digest: digest(origin.answers.as_ref()?),
+            ..origin
+        })
+        .filter(|_| is_sound)
     }
 }
 
@@ -91,12 +116,6 @@ impl Origin {
 pub struct Crossing {
     pub path: String,
     pub moves: Vec<Move>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
-pub struct Move {
-    pub from: String,
-    pub to: String,
 }
 
 /// The trailers of a rendered commit.
@@ -119,7 +138,10 @@ impl Trailers {
         };
         line(SOURCE, &origin.source);
         line("Template-Ref", &origin.reference);
-        line("Template-Commit", origin.commit.as_deref().unwrap_or(null_id));
+        line(
+            "Template-Commit",
+            origin.commit.as_deref().unwrap_or(null_id),
+        );
         if origin.dirty {
             line("Template-Dirty", "true");
         }
@@ -129,10 +151,16 @@ impl Trailers {
             ("Template-Extends", origin.extends.clone()),
             ("Template-Compose", as_json(&origin.composed)),
             ("Tpl-Version", vec![env!("CARGO_PKG_VERSION").to_owned()]),
-            ("Template-Attachment", Vec::from_iter(self.attachment.clone())),
+            (
+                "Template-Attachment",
+                Vec::from_iter(self.attachment.clone()),
+            ),
             ("Template-Tree", Vec::from_iter(self.tree.clone())),
             ("Template-Migration", as_json(&self.migrations)),
-            ("Template-Inputs", origin.answers.iter().map(|_| origin.encode()).collect()),
+            (
+                "Template-Inputs",
+                origin.answers.iter().map(|_| origin.encode()).collect(),
+            ),
         ];
         for (key, values) in lists {
             for value in values {
@@ -147,7 +175,9 @@ impl Trailers {
     pub fn read(message: &str) -> Option<Self> {
         let mut found: Option<Self> = None;
         for line in message.lines() {
-            let Some((key, value)) = line.trim_start().split_once(": ") else { continue };
+            let Some((key, value)) = line.trim_start().split_once(": ") else {
+                continue;
+            };
             if key == SOURCE {
                 if found.is_some() && line.starts_with(' ') {
                     break;
@@ -163,7 +193,9 @@ impl Trailers {
 
     fn set(&mut self, key: &str, value: &str) {
         let origin = &mut self.origin;
-        let id = || (is_commit_id(value) && value.contains(|digit| digit != '0')).then(|| value.to_owned());
+        let id = || {
+            (is_commit_id(value) && value.contains(|digit| digit != '0')).then(|| value.to_owned())
+        };
         match key {
             SOURCE => value.clone_into(&mut origin.source),
             "Template-Ref" => value.clone_into(&mut origin.reference),
@@ -172,10 +204,14 @@ impl Trailers {
             "Answers-Digest" => value.clone_into(&mut origin.digest),
             "Data-Source" => origin.data.push(value.to_owned()),
             "Template-Extends" => origin.extends.push(value.to_owned()),
-            "Template-Compose" => origin.composed.extend(serde_json::from_str::<Composed>(value)),
+            "Template-Compose" => origin
+                .composed
+                .extend(serde_json::from_str::<Composed>(value)),
             "Template-Attachment" => self.attachment = Some(value.to_owned()),
             "Template-Tree" => self.tree = id(),
-            "Template-Migration" => self.migrations.extend(serde_json::from_str::<Crossing>(value)),
+            "Template-Migration" => self
+                .migrations
+                .extend(serde_json::from_str::<Crossing>(value)),
             "Template-Inputs" => {
                 if let Some(whole) = Origin::decode(value) {
                     *origin = whole;
@@ -187,7 +223,10 @@ impl Trailers {
 }
 
 fn as_json<T: Serialize>(items: &[T]) -> Vec<String> {
-    items.iter().filter_map(|item| serde_json::to_string(item).ok()).collect()
+    items
+        .iter()
+        .filter_map(|item| serde_json::to_string(item).ok())
+        .collect()
 }
 
 /// The value of `Answers-Digest`.
@@ -212,7 +251,9 @@ fn encode(value: &Value) -> String {
         Value::String(text) => format!("s:{}:{text}", text.len()),
         Value::Array(items) => format!("a:[{}]", join(items.iter().map(encode).collect())),
         Value::Table(table) => {
-            let entries = table.iter().map(|(key, value)| format!("{}:{key}={}", key.len(), encode(value)));
+            let entries = table
+                .iter()
+                .map(|(key, value)| format!("{}:{key}={}", key.len(), encode(value)));
             format!("t:{{{}}}", join(entries.collect()))
         }
     }
@@ -228,21 +269,35 @@ mod tests {
     #[test]
     fn digests_are_those_of_git_tpl() {
         for (answers, hex) in [
-            ("", "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"),
-            ("ci = true\ntitle = 'Café'", "165a033583e4752a8d8826df672e124a8ae0124efa34cf4624261d6b94e817cb"),
+            (
+                "",
+                "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855",
+            ),
+            (
+                "ci = true\ntitle = 'Café'",
+                "165a033583e4752a8d8826df672e124a8ae0124efa34cf4624261d6b94e817cb",
+            ),
             (
                 "ci = true\nmods = ['a', 'bc']\npick = 'x'\nport = 8080\ntitle = 'Hi'",
                 "7ff1398e245a9a6a236df0ecbed556c56e6718468f24098648f11c8430c4c50c",
             ),
         ] {
-            assert_eq!(digest(&toml::from_str(answers).unwrap()), format!("sha256:{hex}"));
+            assert_eq!(
+                digest(&toml::from_str(answers).unwrap()),
+                format!("sha256:{hex}")
+            );
         }
     }
 
     #[test]
     fn a_squash_message_gives_its_newest_rendering() {
-        let block = |indent: &str, name: &str| format!("{indent}{SOURCE}: {name}\n{indent}Answers-Digest: d\n\n");
-        for message in [block("    ", "new") + &block("    ", "old"), block("", "old") + &block("", "new")] {
+        let block = |indent: &str, name: &str| {
+            format!("{indent}{SOURCE}: {name}\n{indent}Answers-Digest: d\n\n")
+        };
+        for message in [
+            block("    ", "new") + &block("    ", "old"),
+            block("", "old") + &block("", "new"),
+        ] {
             assert_eq!(Trailers::read(&message).unwrap().origin.source, "new");
         }
         assert_eq!(Trailers::read("Fix Template-Source: parsing"), None);

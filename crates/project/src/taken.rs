@@ -31,7 +31,10 @@ impl Taken {
             Some(tree) => *tree == rendered.tree,
             None => !ours.dirty && ours.data == theirs.data && ours.composed == theirs.composed,
         };
-        has_same_tree && ours.commit == theirs.commit && ours.digest == theirs.digest && ours.dirty == theirs.dirty
+        has_same_tree
+            && ours.commit == theirs.commit
+            && ours.digest == theirs.digest
+            && ours.dirty == theirs.dirty
     }
 }
 
@@ -51,15 +54,21 @@ impl Project<'_> {
         }
         let marked = self.marked(&[&head.id])?;
         let newest = self.newest_in(&marked)?;
-        let had_record = marked.iter().any(|commit| commit.message.contains(&self.taken_trailer("")));
+        let had_record = marked
+            .iter()
+            .any(|commit| commit.message.contains(&self.taken_trailer("")));
         if newest.is_some() && !had_record {
             return Ok(newest);
         }
         // git-tpl 0.16 drops the record when it saves answers.
         let dropper = self.last_to_touch_record(&head.id)?;
-        let before = dropper.map_or(Ok(None), |id| self.workspace.store.commit(&format!("{id}^")))?;
+        let before = dropper.map_or(Ok(None), |id| {
+            self.workspace.store.commit(&format!("{id}^"))
+        })?;
         if let Some(before) = before
-            && let Some(record) = self.attachment_in(&before.tree)?.and_then(|attachment| attachment.record)
+            && let Some(record) = self
+                .attachment_in(&before.tree)?
+                .and_then(|attachment| attachment.record)
         {
             return self.taken_since(&head.id, &record, &before.id);
         }
@@ -73,7 +82,12 @@ impl Project<'_> {
     fn taken_since(&self, head: &str, record: &Record, holder: &str) -> Result<Option<Taken>> {
         let repository = &self.workspace.repository;
         let mut recorded = self.read_record(record)?;
-        let last = self.commits(&["-n1", "-F", &format!("--grep={}", self.taken_trailer("")), head])?;
+        let last = self.commits(&[
+            "-n1",
+            "-F",
+            &format!("--grep={}", self.taken_trailer("")),
+            head,
+        ])?;
         let mut marked = match last.first() {
             Some(last) if last.id == head => Vec::new(),
             Some(last) => self.marked(&[head, &format!("^{}", last.id)])?,
@@ -83,7 +97,8 @@ impl Project<'_> {
         marked.extend(last);
         if let Some((id, newest)) = newest {
             let trailer = newest.tree.as_deref().map(|tree| self.taken_trailer(tree));
-            let was_recorded = trailer.is_some_and(|line| marked.iter().any(|commit| commit.message.contains(&line)));
+            let was_recorded = trailer
+                .is_some_and(|line| marked.iter().any(|commit| commit.message.contains(&line)));
             if !was_recorded {
                 let writer = self.last_to_touch_record(holder)?;
                 if !writer.map_or(Ok(false), |writer| repository.is_ancestor(&id, &writer))? {
@@ -101,17 +116,29 @@ impl Project<'_> {
         if record.tree.is_empty() {
             return Ok(None);
         }
-        let origin = Origin::decode(&record.inputs).filter(|_| is_commit_id(&record.tree)).ok_or_else(|| {
-            Diagnostic::error("tpl::config::parse", "the committed `[taken]` table is damaged")
+        let origin = Origin::decode(&record.inputs)
+            .filter(|_| is_commit_id(&record.tree))
+            .ok_or_else(|| {
+                Diagnostic::error(
+                    "tpl::config::parse",
+                    "the committed `[taken]` table is damaged",
+                )
                 .in_file(&self.path)
                 .with_help("restore the table from an earlier commit, and commit it")
-        })?;
-        Ok(Some(Taken { origin, tree: Some(record.tree.clone()), commit: None }))
+            })?;
+        Ok(Some(Taken {
+            origin,
+            tree: Some(record.tree.clone()),
+            commit: None,
+        }))
     }
 
     /// The rendered commit, among these commits and what they merged.
     fn commit_of(&self, taken: &Taken, commits: &[Commit]) -> Result<Option<String>> {
-        for id in commits.iter().map(|commit| commit.parents.get(1).unwrap_or(&commit.id)) {
+        for id in commits
+            .iter()
+            .map(|commit| commit.parents.get(1).unwrap_or(&commit.id))
+        {
             let chain = self.pure_chain(id)?;
             if let Some(position) = chain.position(taken) {
                 return Ok(Some(chain.links[position].commit.id.clone()));
@@ -134,7 +161,9 @@ impl Project<'_> {
             if chain.position(taken).is_some() {
                 return Ok(chain);
             }
-            if newest.links.is_empty() && Trailers::read(&commit.message).is_some_and(|trailers| self.owns(&trailers)) {
+            if newest.links.is_empty()
+                && Trailers::read(&commit.message).is_some_and(|trailers| self.owns(&trailers))
+            {
                 newest = chain;
             }
         }
@@ -146,12 +175,28 @@ impl Project<'_> {
     fn pure_chain(&self, id: &str) -> Result<Chain> {
         let store = &self.workspace.store;
         let chain = Chain::read(self.workspace, id)?;
-        let (Some(tip), Some(oldest)) = (chain.links.first(), chain.links.last()) else { return Ok(chain) };
-        let is_pure = match (Trailers::read(&tip.commit.message).and_then(|trailers| trailers.tree), &tip.rendered) {
-            (Some(tree), Some(rendered)) => tree == rendered.tree,
-            _ => oldest.commit.parents.first().map_or(Ok(None), |parent| store.commit(parent))?.is_none(),
+        let (Some(tip), Some(oldest)) = (chain.links.first(), chain.links.last()) else {
+            return Ok(chain);
         };
-        Ok(if is_pure && store.at(&tip.commit.tree, &self.path)?.is_none() { chain } else { Chain::default() })
+        let is_pure = match (
+            Trailers::read(&tip.commit.message).and_then(|trailers| trailers.tree),
+            &tip.rendered,
+        ) {
+            (Some(tree), Some(rendered)) => tree == rendered.tree,
+            _ => oldest
+                .commit
+                .parents
+                .first()
+                .map_or(Ok(None), |parent| store.commit(parent))?
+                .is_none(),
+        };
+        Ok(
+            if is_pure && store.at(&tip.commit.tree, &self.path)?.is_none() {
+                chain
+            } else {
+                Chain::default()
+            },
+        )
     }
 
     fn newest_in(&self, commits: &[Commit]) -> Result<Option<Taken>> {
@@ -160,12 +205,24 @@ impl Project<'_> {
 
     /// The first commit that is, or was made from, a rendering for this attachment.
     fn newest_commit_in(&self, commits: &[Commit]) -> Result<Option<(String, Taken)>> {
-        let described = commits.iter().filter_map(|commit| Some((commit, Trailers::read(&commit.message)?)));
-        let Some((commit, trailers)) = described.into_iter().find(|(_, trailers)| self.owns(trailers)) else {
+        let described = commits
+            .iter()
+            .filter_map(|commit| Some((commit, Trailers::read(&commit.message)?)));
+        let Some((commit, trailers)) = described
+            .into_iter()
+            .find(|(_, trailers)| self.owns(trailers))
+        else {
             return Ok(None);
         };
-        let pure = self.pure_chain(&commit.id)?.tip().map(|rendered| rendered.tree.clone());
-        let taken = Taken { origin: trailers.origin, commit: pure.as_ref().map(|_| commit.id.clone()), tree: pure.or(trailers.tree) };
+        let pure = self
+            .pure_chain(&commit.id)?
+            .tip()
+            .map(|rendered| rendered.tree.clone());
+        let taken = Taken {
+            origin: trailers.origin,
+            commit: pure.as_ref().map(|_| commit.id.clone()),
+            tree: pure.or(trailers.tree),
+        };
         Ok(Some((commit.id.clone(), taken)))
     }
 
@@ -176,8 +233,13 @@ impl Project<'_> {
     }
 
     fn commits(&self, arguments: &[&str]) -> Result<Vec<Commit>> {
-        let ids = self.workspace.repository.list_commits(arguments.iter().chain(&["--"]))?;
-        ids.iter().filter_map(|id| self.workspace.store.commit(id).transpose()).collect()
+        let ids = self
+            .workspace
+            .repository
+            .list_commits(arguments.iter().chain(&["--"]))?;
+        ids.iter()
+            .filter_map(|id| self.workspace.store.commit(id).transpose())
+            .collect()
     }
 
     fn last_to_touch_record(&self, from: &str) -> Result<Option<String>> {
@@ -185,8 +247,22 @@ impl Project<'_> {
     }
 
     fn last_change(&self, from: &str, condition: &str) -> Result<Option<String>> {
-        let options = ["log", "-1", "--format=%H", "--no-show-signature", "--no-follow", "--no-patch", "--diff-merges=first-parent"];
-        let id = self.workspace.repository.git(options).args([condition, from, "--", &self.path]).run()?.text();
+        let options = [
+            "log",
+            "-1",
+            "--format=%H",
+            "--no-show-signature",
+            "--no-follow",
+            "--no-patch",
+            "--diff-merges=first-parent",
+        ];
+        let id = self
+            .workspace
+            .repository
+            .git(options)
+            .args([condition, from, "--", &self.path])
+            .run()?
+            .text();
         Ok(Some(id).filter(|id| !id.is_empty()))
     }
 
@@ -194,16 +270,31 @@ impl Project<'_> {
     fn was_attached_alone(&self, head: &Commit) -> Result<bool> {
         let store = &self.workspace.store;
         let added = self.last_change(&head.id, "--diff-filter=A")?;
-        let Some(added) = added.map_or(Ok(None), |id| store.commit(&id))? else { return Ok(false) };
-        let before = store.commit(&format!("{}^", added.id))?.map_or_else(|| store.empty_tree(), |parent| parent.tree);
+        let Some(added) = added.map_or(Ok(None), |id| store.commit(&id))? else {
+            return Ok(false);
+        };
+        let before = store
+            .commit(&format!("{}^", added.id))?
+            .map_or_else(|| store.empty_tree(), |parent| parent.tree);
         Ok(store.changes(&before, &added.tree)?.len() == 1)
     }
 
     fn unknown_base(&self) -> Diagnostic {
-        let error = Diagnostic::error(NO_BASE, "neither the attachment nor this branch's history says which rendering it took");
+        let error = Diagnostic::error(
+            NO_BASE,
+            "neither the attachment nor this branch's history says which rendering it took",
+        );
         if self.workspace.repository.is_shallow() {
             return error.with_help("this clone is shallow: run `git fetch --unshallow`");
         }
         error.with_help("run `git tpl adopt --ref REVISION`, with the revision of the template that the project last took")
     }
+}
+
+pub(crate) fn nothing_taken() -> Diagnostic {
+    Diagnostic::error(
+        "tpl::log::not_applied",
+        "this branch has taken no rendering yet",
+    )
+    .with_help("run `git tpl update --merge`")
 }

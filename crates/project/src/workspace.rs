@@ -33,18 +33,34 @@ impl Workspace {
     /// Each call of Git gets these variables.
     pub fn open_with(folder: &Path, environment: Vec<(OsString, OsString)>) -> Result<Self> {
         let found = Repository::discover(folder)?.filter(|repository| !repository.is_bare);
-        let repository = Repository { environment, ..found.ok_or_else(|| no_repository(folder))? };
+        let repository = Repository {
+            environment,
+            ..found.ok_or_else(|| no_repository(folder))?
+        };
         let config = repository.config()?;
-        Ok(Self { store: Store::open(&repository, &config)?, repository, config, warnings: Mutex::default(), lock: None })
+        Ok(Self {
+            store: Store::open(&repository, &config)?,
+            repository,
+            config,
+            warnings: Mutex::default(),
+            lock: None,
+        })
     }
 
     /// Keeps other commands that write away, and tidies up after one that was interrupted.
     pub fn locked(mut self) -> Result<Self> {
         let path = self.repository.git_dir.join("tpl-operation.lock");
-        let file = File::options().create(true).append(true).read(true).open(&path);
+        let file = File::options()
+            .create(true)
+            .append(true)
+            .read(true)
+            .open(&path);
         let file = file.or_diagnostic(CONFIG_IO, || format!("cannot open {}", path.display()))?;
         if matches!(file.try_lock(), Err(fs::TryLockError::WouldBlock)) {
-            return Err(Diagnostic::error(BUSY, "another `git tpl` is changing this repository").with_help("wait for it to end"));
+            return Err(
+                Diagnostic::error(BUSY, "another `git tpl` is changing this repository")
+                    .with_help("wait for it to end"),
+            );
         }
         self.lock = Some(file);
         self.recover()?;
@@ -57,7 +73,10 @@ impl Workspace {
     }
 
     pub(crate) fn warn(&self, warnings: impl IntoIterator<Item = Diagnostic>) {
-        self.warnings.lock().unwrap_or_else(PoisonError::into_inner).extend(warnings);
+        self.warnings
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .extend(warnings);
     }
 
     pub fn remote(&self) -> &str {
@@ -70,7 +89,9 @@ impl Workspace {
     }
 
     pub(crate) fn head_tree(&self) -> Result<String> {
-        Ok(self.head()?.map_or_else(|| self.store.empty_tree(), |head| head.tree))
+        Ok(self
+            .head()?
+            .map_or_else(|| self.store.empty_tree(), |head| head.tree))
     }
 
     pub(crate) fn path(&self, path: &str) -> PathBuf {
@@ -85,7 +106,9 @@ impl Workspace {
         let above = ends.map(|end| self.projects_in(&prefix[..end]));
         let mut seen = Vec::new();
         for projects in above.chain(std::iter::once_with(|| self.projects_below())) {
-            let (wanted, others): (Vec<_>, Vec<_>) = projects?.into_iter().partition(|project| id.is_none_or(|id| id == project.id));
+            let (wanted, others): (Vec<_>, Vec<_>) = projects?
+                .into_iter()
+                .partition(|project| id.is_none_or(|id| id == project.id));
             if !wanted.is_empty() {
                 return Ok(wanted);
             }
@@ -99,8 +122,11 @@ impl Workspace {
         let mut projects = self.projects(id)?;
         if projects.len() > 1 {
             let ids = text::quoted(projects.iter().map(|project| &project.id));
-            return Err(Diagnostic::error("tpl::config::ambiguous", "several templates are attached here")
-                .with_help(format!("choose one of {ids} with --id")));
+            return Err(Diagnostic::error(
+                "tpl::config::ambiguous",
+                "several templates are attached here",
+            )
+            .with_help(format!("choose one of {ids} with --id")));
         }
         Ok(projects.remove(0))
     }
@@ -108,8 +134,13 @@ impl Workspace {
     /// `folder` is empty or ends in `/`. The first template comes first.
     pub(crate) fn projects_in(&self, folder: &str) -> Result<Vec<Project<'_>>> {
         let settings = format!("{folder}.config");
-        let on_disk = fs::read_dir(self.path(&settings)).into_iter().flatten().flatten();
-        let mut names: BTreeSet<_> = on_disk.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+        let on_disk = fs::read_dir(self.path(&settings))
+            .into_iter()
+            .flatten()
+            .flatten();
+        let mut names: BTreeSet<_> = on_disk
+            .filter_map(|entry| entry.file_name().into_string().ok())
+            .collect();
         if self.is_sparse() {
             names.extend(self.store.names(&self.head_tree()?, &settings)?);
         }
@@ -120,15 +151,31 @@ impl Workspace {
     }
 
     fn projects_below(&self) -> Result<Vec<Project<'_>>> {
-        let git = self.repository.git(["-C", &self.repository.prefix, "ls-files", "-z", "--full-name", "--deduplicate"]);
-        self.load(git.with_globs().arg(":(glob)**/.config/git.tpl*.toml").run()?.items())
+        let git = self.repository.git([
+            "-C",
+            &self.repository.prefix,
+            "ls-files",
+            "-z",
+            "--full-name",
+            "--deduplicate",
+        ]);
+        self.load(
+            git.with_globs()
+                .arg(":(glob)**/.config/git.tpl*.toml")
+                .run()?
+                .items(),
+        )
     }
 
     fn load(&self, paths: Vec<String>) -> Result<Vec<Project<'_>>> {
         let mut projects = Vec::new();
         for path in paths.into_iter().filter(|path| folder_of(path).is_some()) {
             if let Some(bytes) = self.read_attachment(&path)? {
-                projects.push(Project::new(self, path.clone(), Attachment::parse(&path, &bytes)?)?);
+                projects.push(Project::new(
+                    self,
+                    path.clone(),
+                    Attachment::parse(&path, &bytes)?,
+                )?);
             }
         }
         Ok(projects)
@@ -139,9 +186,13 @@ impl Workspace {
         match fs::read(self.path(path)) {
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => {
                 let stored = self.store.file_at(&self.head_tree()?, path)?;
-                Ok(stored.filter(|_| self.is_sparse()).map(|bytes| bytes.to_vec()))
+                Ok(stored
+                    .filter(|_| self.is_sparse())
+                    .map(|bytes| bytes.to_vec()))
             }
-            read => read.map(Some).or_diagnostic(CONFIG_IO, || format!("cannot read {path}")),
+            read => read
+                .map(Some)
+                .or_diagnostic(CONFIG_IO, || format!("cannot read {path}")),
         }
     }
 
@@ -158,14 +209,26 @@ impl Workspace {
         }
         // A rebase drops the merge commit of `init`, and the attachment with it.
         let path = format!("{}{ATTACHMENT}", self.repository.prefix);
-        let options = ["log", "-1", "--reflog", "--format=%h", "--no-patch", "--diff-merges=first-parent", "--diff-filter=AM", "--"];
+        let options = [
+            "log",
+            "-1",
+            "--reflog",
+            "--format=%h",
+            "--no-patch",
+            "--diff-merges=first-parent",
+            "--diff-filter=AM",
+            "--",
+        ];
         let help = match self.repository.git(options).arg(&path).answer() {
             Ok(Some(commit)) if !commit.is_empty() => {
                 format!("commit {commit} had one: `git checkout {commit} -- {ATTACHMENT}` brings it back")
             }
             _ => "attach one with `git tpl init TEMPLATE`, or `git tpl adopt` if a template made this project".to_owned(),
         };
-        error(&format!("no template is attached here: there is no {ATTACHMENT}")).with_help(help)
+        error(&format!(
+            "no template is attached here: there is no {ATTACHMENT}"
+        ))
+        .with_help(help)
     }
 }
 
@@ -179,9 +242,15 @@ pub(crate) fn folder_of(path: &str) -> Option<&str> {
 fn no_repository(folder: &Path) -> Diagnostic {
     let folder = std::path::absolute(folder).unwrap_or_else(|_| folder.to_owned());
     if folder.ancestors().any(|folder| folder.join(".jj").is_dir()) {
-        return Diagnostic::error("tpl::git::jj_not_colocated", "this Jujutsu workspace has no `.git`")
-            .with_help("make it colocated, so that Git can work in it");
+        return Diagnostic::error(
+            "tpl::git::jj_not_colocated",
+            "this Jujutsu workspace has no `.git`",
+        )
+        .with_help("make it colocated, so that Git can work in it");
     }
-    Diagnostic::error("tpl::git::not_a_repository", format!("{} is not in a Git working tree", folder.display()))
-        .with_help("go to the project's folder; for a new project, pass --init to `git tpl init`")
+    Diagnostic::error(
+        "tpl::git::not_a_repository",
+        format!("{} is not in a Git working tree", folder.display()),
+    )
+    .with_help("go to the project's folder; for a new project, pass --init to `git tpl init`")
 }

@@ -93,7 +93,7 @@ impl Template {
         Ok(context)
     }
 
-    fn unknown_answers(&self, inputs: &Inputs) -> Result<Vec<String>> {
+    pub fn unknown_answers(&self, inputs: &Inputs) -> Result<Vec<String>> {
         let names = || self.questions().iter().map(|question| &question.name);
         let given: BTreeSet<_> = inputs.typed.keys().chain(inputs.supplied.keys()).collect();
         let unknown: Vec<_> = given

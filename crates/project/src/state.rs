@@ -1,0 +1,294 @@
+//! Where a branch stands: the rendering that it took, and the renderings made since.
+
+use jigworks_git::Commit;
+use jigworks_harness::{Diagnostic, Result};
+use jigworks_template::{Answers, Inputs, Request, Template, Version};
+
+use crate::chain::Chain;
+use crate::taken::{NO_BASE, Taken};
+use crate::{Made, Options, Origin, Project, Rendered, origin};
+
+pub(crate) struct State {
+    pub head: Option<Commit>,
+    pub taken: Option<Taken>,
+    /// Where the local ref is.
+    pub local: Option<String>,
+    /// Where it should be: a clone lacks it, and a teammate's update leaves it behind.
+    pub chain: Chain,
+    /// What was taken, if the repository has it.
+    pub base: Option<Rendered>,
+}
+
+impl State {
+    /// The ref's tip, if it is newer than what was taken.
+    pub fn pending(&self) -> Option<&Rendered> {
+        let is_newer = self.taken.as_ref().is_none_or(|taken| {
+            self.chain
+                .position(taken)
+                .is_some_and(|position| position > 0)
+        });
+        self.chain.tip().filter(|_| is_newer)
+    }
+
+    pub fn taken_origin(&self) -> Option<&Origin> {
+        self.taken.as_ref().map(|taken| &taken.origin)
+    }
+
+    /// Of the newest rendering, whether or not it is merged.
+    pub fn latest(&self) -> Option<&Origin> {
+        self.pending()
+            .map(|tip| &tip.origin)
+            .or_else(|| self.taken_origin())
+    }
+}
+
+impl Project<'_> {
+    /// Reads only. With `to_extend`, the chain is one that the remote would accept a push onto.
+    pub(crate) fn state(&self, to_extend: Option<&str>) -> Result<State> {
+        let taken = self
+            .workspace
+            .head()?
+            .map_or(Ok(None), |head| self.taken(&head))?;
+        self.state_with(taken, to_extend)
+    }
+
+    pub(crate) fn state_with(
+        &self,
+        taken: Option<Taken>,
+        to_extend: Option<&str>,
+    ) -> Result<State> {
+        let workspace = self.workspace;
+        let head = workspace.head()?;
+        let has_taken = |chain: &Chain| match &taken {
+            Some(Taken {
+                commit: Some(commit),
+                ..
+            }) => chain.has_commit(commit),
+            Some(taken) => chain.position(taken).is_some(),
+            None => !chain.links.is_empty(),
+        };
+        let mut chain = Chain::read(workspace, &self.ref_name())?;
+        let local = workspace
+            .store
+            .commit(&self.ref_name())?
+            .map(|commit| commit.id);
+        let remote = Chain::read(
+            workspace,
+            &self.tracking_ref(to_extend.unwrap_or(workspace.remote())),
+        )?;
+        let mut base = taken
+            .as_ref()
+            .and_then(|taken| chain.find(taken).or_else(|| remote.find(taken)))
+            .cloned();
+        if (to_extend.is_some() || !has_taken(&chain)) && !chain.extends(&remote) {
+            chain = remote.clone();
+        }
+        if let Some((head, taken)) = head
+            .as_ref()
+            .zip(taken.as_ref())
+            .filter(|_| !has_taken(&chain))
+        {
+            let merged = self.chain_in_history(&head.id, taken)?;
+            base = base.or_else(|| merged.find(taken).cloned());
+            let is_better = merged.position(taken).is_some() || merged.extends(&chain);
+            if is_better && (to_extend.is_none() || merged.extends(&remote)) {
+                chain = merged;
+            }
+        }
+        Ok(State {
+            head,
+            taken,
+            local,
+            chain,
+            base,
+        })
+    }
+
+    /// As [`Project::state`], but a shallow clone whose record is missing gets its history first.
+    pub(crate) fn state_online(&self, to_extend: Option<&str>, options: &Options) -> Result<State> {
+        match self.state(to_extend) {
+            Err(error) if error.code == NO_BASE && self.unshallow(options)? => {
+                self.state(to_extend)
+            }
+            state => state,
+        }
+    }
+
+    /// Puts what was taken on the chain if it is not there, so that the next rendering follows it.
+    pub(crate) fn append_base(&self, state: &mut State, name: &str) -> Result<()> {
+        match (&state.base, &state.taken) {
+            (Some(base), Some(taken)) if state.chain.position(taken).is_none() => {
+                self.append(&mut state.chain, name, base.clone())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// What was taken: found, else rebuilt exactly, else fetched. Never a guess.
+    pub(crate) fn base(&self, state: &State, options: &Options) -> Result<Option<Rendered>> {
+        let (Some(taken), Some(head), None) = (&state.taken, &state.head, &state.base) else {
+            return Ok(state.base.clone());
+        };
+        let rebuild = || self.rebuild(taken, options).map(|made| made.rendered);
+        // Rebuilding needs no project's remote, but it would run hooks a second time.
+        let attempt = match (!taken.origin.ran_hooks).then(rebuild) {
+            Some(Ok(rendered)) => return Ok(Some(rendered)),
+            failed => failed,
+        };
+        if let Some(rendered) = self.fetch_base(&head.id, taken, options)? {
+            return Ok(Some(rendered));
+        }
+        attempt.unwrap_or_else(rebuild).map(Some).map_err(|cause| {
+            let message = format!(
+                "the rendering of {} that this branch took is not here, and cannot be rebuilt",
+                taken.origin.revision()
+            );
+            let help = if self.workspace.repository.is_shallow() {
+                "this clone is shallow: run `git fetch --unshallow`"
+            } else {
+                "run `git tpl push` in the clone where it was merged, then this command again"
+            };
+            Diagnostic::error(NO_BASE, message)
+                .with_help(help)
+                .caused_by(cause)
+        })
+    }
+
+    fn fetch_base(&self, head: &str, taken: &Taken, options: &Options) -> Result<Option<Rendered>> {
+        let workspace = self.workspace;
+        if !options.host.cache.is_offline() {
+            // Whether it helped is all that matters here.
+            workspace.fetch(workspace.remote()).ok();
+        }
+        // Under any id, since an id changes with the template's address.
+        let refs = [
+            "for-each-ref",
+            "--format=%(objectname)",
+            "refs/tpl",
+            "refs/remotes/*/tpl/*",
+        ];
+        for tip in workspace.repository.git(refs).run()?.text().lines() {
+            if let Some(rendered) = Chain::read(workspace, tip)?.find(taken) {
+                return Ok(Some(rendered.clone()));
+            }
+        }
+        if !self.unshallow(options)? {
+            return Ok(None);
+        }
+        Ok(self.chain_in_history(head, taken)?.find(taken).cloned())
+    }
+
+    /// Whether there is more history now.
+    fn unshallow(&self, options: &Options) -> Result<bool> {
+        let repository = &self.workspace.repository;
+        if !repository.is_shallow() || options.host.cache.is_offline() {
+            return Ok(false);
+        }
+        let fetch = repository.git([
+            "fetch",
+            "--quiet",
+            "--unshallow",
+            "--",
+            self.workspace.remote(),
+        ]);
+        let deepened = fetch.answer()?.is_some();
+        let message =
+            "the history of this shallow clone was fetched, to find the rendering that it took";
+        self.workspace
+            .warn(deepened.then(|| Diagnostic::warning("tpl::ops::unshallowed", message)));
+        Ok(deepened)
+    }
+
+    /// Renders what was taken again, and checks that it is the same.
+    pub(crate) fn rebuild(&self, taken: &Taken, options: &Options) -> Result<Made> {
+        let origin = &taken.origin;
+        let refuse = |why: &str| Diagnostic::error("tpl::backport::stale_rendering", why);
+        let commit = origin.commit.clone().filter(|_| !origin.dirty);
+        let commit =
+            commit.ok_or_else(|| refuse("it was made from uncommitted changes to the template"))?;
+        let load = |source: &str| {
+            let request = self.request(source, Version::Named(commit.clone()), options);
+            let root = if origin.answers.is_some() {
+                origin.root.clone()
+            } else {
+                request.root.clone()
+            };
+            Template::load(
+                &Request {
+                    root,
+                    lenient: true,
+                    ..request
+                },
+                &options.host,
+            )
+        };
+        let template = match load(self.source()) {
+            Err(_) if origin.source != self.source() => load(&origin.source),
+            loaded => loaded,
+        }?;
+        let recorded = self
+            .answers_of(origin)?
+            .ok_or_else(|| refuse("the answers that it was made from are lost"))?;
+        let is_secret = |name: &String| origin.secrets.contains(name);
+        let mut inputs = Inputs {
+            recorded,
+            project: Some(self.location()),
+            composed: origin.composed.clone(),
+            strict_answers: false,
+            interactive: false,
+            ..options.inputs.clone()
+        };
+        inputs.typed.retain(|name, _| is_secret(name));
+        inputs.supplied.retain(|name, _| is_secret(name));
+        let mut made = self.render(template.answer(&inputs)?)?;
+        let again = &made.rendered.origin;
+        let is_same = match &taken.tree {
+            Some(tree) => *tree == made.rendered.tree,
+            None => {
+                again.data == origin.data
+                    && again.extends == origin.extends
+                    && again.local_digest.is_none()
+            }
+        };
+        if !is_same {
+            let what = if origin.secrets.is_empty() {
+                "its data has changed"
+            } else {
+                "a secret answer differs, or was not given"
+            };
+            return Err(refuse(&format!(
+                "rendering it again gives other files: {what}"
+            )));
+        }
+        made.rendered.origin = origin.clone();
+        Ok(made)
+    }
+
+    /// git-tpl 0.16 keeps only a digest, so its answers are looked for in the attachment's history.
+    fn answers_of(&self, origin: &Origin) -> Result<Option<Answers>> {
+        let fits = |answers: &Answers| origin::digest(answers) == origin.digest;
+        if let Some(answers) = origin
+            .answers
+            .iter()
+            .chain([&self.attachment.answers])
+            .find(|answers| fits(answers))
+        {
+            return Ok(Some(answers.clone()));
+        }
+        for id in self
+            .workspace
+            .repository
+            .list_commits(["HEAD", "--", &self.path])?
+        {
+            let attachment = self
+                .workspace
+                .store
+                .commit(&id)?
+                .and_then(|commit| self.attachment_in(&commit.tree).ok()?);
+            if let Some(attachment) = attachment.filter(|attachment| fits(&attachment.answers)) {
+                return Ok(Some(attachment.answers));
+            }
+        }
+        Ok(None)
+    }
+}

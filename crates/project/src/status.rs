@@ -1,0 +1,101 @@
+//! Whether the branch has all that its template and its answers give.
+
+use jigworks_harness::{Diagnostic, Result};
+use jigworks_template::{Composed, Revision};
+
+use crate::make::SECRET_NEEDED;
+use crate::{Options, Origin, Project, Relation, origin};
+
+pub struct Status {
+    /// The ref's tip, even if only history has it.
+    pub tip: Option<String>,
+    /// Of the newest rendering, merged or not.
+    pub rendered: Option<Origin>,
+    pub available: Revision,
+    /// `None` if the template cannot be rendered without asking.
+    pub available_composed: Option<Vec<Composed>>,
+    pub template_moved: bool,
+    pub answers_changed: bool,
+    /// An update would give a new rendering.
+    pub is_outdated: bool,
+    pub is_merged: bool,
+    /// A merge is waiting to be finished.
+    pub is_merging: bool,
+    pub renderings: usize,
+    pub relation: Option<Relation>,
+    pub is_clean: bool,
+}
+
+impl Status {
+    pub fn is_pending(&self) -> bool {
+        self.is_outdated || !self.is_merged
+    }
+}
+
+impl Project<'_> {
+    pub fn status(&self, options: &Options) -> Result<Status> {
+        let workspace = self.workspace;
+        let (survey, edited) =
+            rayon::join(|| self.survey(options, None), || workspace.edited_paths());
+        let (located, state) = survey?;
+        // Another branch's rendering is no business of this one.
+        let pending = state.pending().filter(|tip| self.describes(&tip.origin));
+        let rendered = pending.map(|tip| &tip.origin).or(state.taken_origin());
+        let taken_tree = state.taken.as_ref().and_then(|taken| taken.tree.as_ref());
+        let tree = pending
+            .or(state.base.as_ref())
+            .map(|rendered| &rendered.tree)
+            .or(taken_tree);
+        let available = located.revision.clone();
+        let template_moved =
+            available.dirty || rendered.is_none_or(|origin| origin.commit != available.commit);
+        let answers_changed = rendered
+            .is_some_and(|origin| origin.digest != origin::digest(&self.attachment.answers));
+        let (is_outdated, available_composed) = match rendered {
+            Some(origin) if self.is_current(origin, &located) => (false, Some(Vec::new())),
+            // Running hooks is for `update`.
+            Some(origin) if origin.ran_hooks => (true, None),
+            _ => match self.make(located, rendered, options) {
+                Ok(made) => {
+                    let new = made.rendered;
+                    let has_migrations = rendered.is_some_and(|old| {
+                        old.answers.is_some() && old.lacks(&new.origin).next().is_some()
+                    });
+                    let is_same = tree == Some(&new.tree)
+                        && rendered.is_some_and(|old| old.composed == new.origin.composed);
+                    (!is_same || has_migrations, Some(new.origin.composed))
+                }
+                Err(error) if needs_the_user(&error) => (template_moved || answers_changed, None),
+                Err(error) => return Err(error),
+            },
+        };
+        Ok(Status {
+            tip: state.chain.tip_id().map(str::to_owned),
+            rendered: rendered.cloned(),
+            available,
+            available_composed,
+            template_moved,
+            answers_changed,
+            is_outdated,
+            is_merged: pending.is_none(),
+            is_merging: workspace.is_merging(),
+            renderings: state.chain.renderings().count(),
+            relation: self.relation(workspace.remote())?,
+            is_clean: edited?.is_empty(),
+        })
+    }
+}
+
+/// Whether the template is fine, but takes an answer or trust that `status` does not ask for.
+fn needs_the_user(error: &Diagnostic) -> bool {
+    let answers = [
+        "tpl::eval::unanswered",
+        "tpl::eval::invalid_choice",
+        "tpl::eval::pattern_mismatch",
+        SECRET_NEEDED,
+    ];
+    error
+        .chain()
+        .iter()
+        .any(|link| answers.contains(&&*link.code) || link.code.ends_with("::untrusted"))
+}

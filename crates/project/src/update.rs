@@ -1,0 +1,226 @@
+//! Rendering again, onto the ref. HEAD, the index and the rendered files stay as they are.
+
+use jigworks_git::{Change, short};
+use jigworks_harness::{Diagnostic, Result};
+use jigworks_template::{Context, Located, Revision, Source, Version};
+
+use crate::state::State;
+use crate::{Crossed, Made, Options, Origin, Project, migrations};
+
+pub struct Update {
+    pub revision: Revision,
+    pub previous: Option<Revision>,
+    /// Whether the ref gained a rendering, or would have.
+    pub is_new: bool,
+    pub commit: Option<String>,
+    pub moved_commit: Option<String>,
+    pub changes: Vec<Change>,
+    pub migrations: Vec<Crossed>,
+    pub started_new_history: bool,
+    pub answers_changed: bool,
+    pub composed_changed: bool,
+    /// The ref has a rendering that the branch has not taken.
+    pub is_pending: bool,
+    /// `None` if nothing had to be rendered.
+    pub context: Option<Context>,
+}
+
+impl Project<'_> {
+    /// `remote` is where the ref is shared; the new rendering follows what was last fetched from there.
+    pub fn update(&mut self, options: &Options, remote: &str, dry_run: bool) -> Result<Update> {
+        let (located, mut state) = self.survey(options, Some(remote))?;
+        let mut update = Update {
+            revision: located.revision.clone(),
+            previous: state.latest().map(Origin::revision),
+            is_new: false,
+            commit: None,
+            moved_commit: None,
+            changes: Vec::new(),
+            migrations: Vec::new(),
+            started_new_history: false,
+            answers_changed: false,
+            composed_changed: false,
+            is_pending: state.pending().is_some(),
+            context: None,
+        };
+        let is_settled = state
+            .pending()
+            .zip(state.taken_origin())
+            .is_none_or(|(tip, taken)| {
+                // The tip may have been made on a branch that had other migrations to cross.
+                taken
+                    .lacks(&tip.origin)
+                    .eq(tip.migrations.iter().map(|crossing| &crossing.path))
+            });
+        if is_settled
+            && !options.has_answers()
+            && state
+                .latest()
+                .is_some_and(|origin| self.is_current(origin, &located))
+        {
+            if !dry_run {
+                self.move_ref(state.local.as_deref(), &state.chain)?;
+            }
+            return Ok(update);
+        }
+        let mut made = self.make(located, state.taken_origin().or(state.latest()), options)?;
+        let answers = made.context.recorded();
+        update.answers_changed = answers != self.attachment.answers;
+        update.composed_changed = made.rendering.composed != self.attachment.composed;
+        let attachment = self
+            .attachment
+            .with_answers(&answers, &made.rendering.composed)?;
+        self.follow(&mut state, &mut made, options, &mut update)?;
+        update.is_pending |= update.is_new;
+        if !dry_run {
+            if update.is_new {
+                self.extend(&mut state, &made, &mut update)?;
+            }
+            // The answers first: with them, running again finishes an interrupted update.
+            if update.answers_changed || update.composed_changed {
+                self.save(attachment)?;
+            }
+            self.move_ref(state.local.as_deref(), &state.chain)?;
+        }
+        update.context = Some(made.context);
+        Ok(update)
+    }
+
+    /// The revision to render, and where the branch stands.
+    pub(crate) fn survey(
+        &self,
+        options: &Options,
+        to_extend: Option<&str>,
+    ) -> Result<(Located, State)> {
+        let (located, state) = rayon::join(
+            || self.locate(options),
+            || self.state_online(to_extend, options),
+        );
+        let (located, state) = (located?, state?);
+        let held = state
+            .taken_origin()
+            .map_or(Ok(None), |taken| self.hold(&located, taken, options))?;
+        Ok((held.unwrap_or(located), state))
+    }
+
+    /// After `--ref` took a branch past its pin, a plain update stays there. Going back takes
+    /// `--ref`, or an edit of the pin.
+    fn hold(
+        &self,
+        located: &Located,
+        taken: &Origin,
+        options: &Options,
+    ) -> Result<Option<Located>> {
+        let (Some(repository), Some(wanted), Some(commit)) =
+            (&located.repository, &located.revision.commit, &taken.commit)
+        else {
+            return Ok(None);
+        };
+        let is_asked_for = options.version != Version::Default
+            || (taken.answers.is_some() && taken.pin != self.attachment.settings.reference);
+        let name = &located.revision.reference;
+        if is_asked_for
+            || taken.dirty
+            || wanted == commit
+            || *name == taken.reference
+            || !repository.is_ancestor(wanted, commit)?
+        {
+            return Ok(None);
+        }
+        let message = format!(
+            "staying at {}, since {name} ({}) is older",
+            taken.revision(),
+            short(wanted)
+        );
+        let help = format!(
+            "set `ref` in {} to follow another revision, or pass `--ref {name}` to go back",
+            self.path
+        );
+        self.workspace
+            .warn([Diagnostic::warning("tpl::ops::held", message).with_help(help)]);
+        let request = self.request(self.source(), Version::Named(commit.clone()), options);
+        Ok(Some(Located {
+            revision: taken.revision(),
+            ..Source::locate(&request, &options.host)?
+        }))
+    }
+
+    /// Settles whether a fresh rendering is new, and what it changes. If it is, the state gets its base.
+    fn follow(
+        &self,
+        state: &mut State,
+        made: &mut Made,
+        options: &Options,
+        update: &mut Update,
+    ) -> Result<()> {
+        let store = &self.workspace.store;
+        let crossed = state.taken_origin().map_or(Ok(Vec::new()), |taken| {
+            migrations::crossed(&made.context, taken)
+        })?;
+        made.rendered.migrations = crossed
+            .iter()
+            .map(|crossed| crossed.crossing.clone())
+            .collect();
+        let new = &made.rendered;
+        let is_like = |tree: Option<&String>, origin: &Origin| {
+            tree == Some(&new.tree)
+                && origin.composed == new.origin.composed
+                && (new.origin.dirty || !origin.dirty)
+        };
+        update.is_new = match (state.pending(), &state.taken) {
+            (Some(tip), _) => {
+                let has_same_inputs =
+                    tip.origin.digest == new.origin.digest && self.has_settings_of(&tip.origin);
+                !is_like(Some(&tip.tree), &tip.origin)
+                    || tip.migrations != new.migrations
+                    || !has_same_inputs
+            }
+            (None, Some(taken)) => {
+                let tree = state
+                    .base
+                    .as_ref()
+                    .map(|base| &base.tree)
+                    .or(taken.tree.as_ref());
+                !is_like(tree, &taken.origin) || !crossed.is_empty()
+            }
+            (None, None) => true,
+        };
+        if !update.is_new {
+            return Ok(());
+        }
+        let mut with_secrets = options.clone();
+        with_secrets
+            .inputs
+            .supplied
+            .extend(made.context.answers().clone());
+        state.base = self.base(state, &with_secrets)?;
+        if let Some(base) = &state.base {
+            migrations::check_moves(store, base, made)?;
+        }
+        let previous = self.tree_of(state.pending().or(state.base.as_ref()));
+        update.changes = store.changes(&previous, &new.tree)?;
+        update.migrations = crossed;
+        Ok(())
+    }
+
+    fn extend(&self, state: &mut State, made: &Made, update: &mut Update) -> Result<()> {
+        let name = &made.context.template().name;
+        update.started_new_history = state.chain.links.is_empty() && state.base.is_none();
+        self.append_base(state, name)?;
+        let chain = &mut state.chain;
+        if let Some(previous) = chain.tip().map(|tip| tip.tree.clone()) {
+            let [moved, _] = migrations::moved(
+                &self.workspace.store,
+                [&previous, &previous],
+                &made.rendered.migrations,
+            )?;
+            if moved != previous && moved != made.rendered.tree {
+                self.append_moves(chain, &moved)?;
+                update.moved_commit = chain.tip_id().map(str::to_owned);
+            }
+        }
+        self.append(chain, name, made.rendered.clone())?;
+        update.commit = chain.tip_id().map(str::to_owned);
+        Ok(())
+    }
+}
