@@ -1,5 +1,6 @@
 //! The page of one run.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use jigworks_comfy::results::{Results, WorkflowResult};
@@ -16,6 +17,7 @@ use crate::{IO, PAGE};
 #[derive(Serialize)]
 struct Page<'a> {
     run: &'a Results,
+    by_name: BTreeMap<&'a str, &'a WorkflowResult>,
     /// One for each workflow.
     plots: Vec<Option<Plot>>,
     /// Whether a branch's page and the root page are above it.
@@ -48,6 +50,11 @@ pub(crate) fn render(folder: &Path, results: &Results, in_site: bool) -> Result<
             Value::from(Serde(folder.excerpt(path, from_end)))
         });
     let page = Page {
+        by_name: run
+            .workflows
+            .iter()
+            .map(|flow| (&*flow.name, flow))
+            .collect(),
         plots: run.workflows.iter().map(Plot::of).collect(),
         run: &run,
         in_site,
