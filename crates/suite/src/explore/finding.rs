@@ -35,6 +35,8 @@ pub struct Finding {
     pub output: Option<String>,
     /// Why it is only a warning.
     pub doubt: Option<&'static str>,
+    /// The question whose text it takes, if ordinary text cures it.
+    pub(super) text_question: Option<usize>,
     pub(super) rule: Option<Rule>,
 }
 
@@ -128,7 +130,13 @@ pub(super) fn gather(explorer: &Explorer<'_>, trials: &[Trial]) -> Vec<Finding> 
     let mut places = BTreeSet::new();
     findings.retain(|finding| {
         let (path, line) = finding.place();
-        places.insert((finding.diagnostic.code.clone(), path.to_owned(), line))
+        // A file that quotes an answer nowhere has one fault, however often it prints it.
+        let cause = finding
+            .text_question
+            .map_or((None, line), |question| (Some(question), None));
+        let mut is_new =
+            |cause| places.insert((finding.diagnostic.code.clone(), path.to_owned(), cause));
+        is_new(cause) && (cause.0.is_none() || is_new((None, line)))
     });
     findings.sort_by(|left, right| {
         (left.diagnostic.severity, left.place()).cmp(&(right.diagnostic.severity, right.place()))
@@ -230,7 +238,8 @@ impl Cause<'_> {
                 (diagnostic, Some(path), Some(fault.rule))
             }
         };
-        let doubt = self.doubt(&answered, &diagnostic);
+        let text_question = self.text_question(&answered);
+        let doubt = self.doubt(&diagnostic, text_question.is_some());
         if doubt.is_some() {
             diagnostic.severity = Severity::Warning;
         }
@@ -240,6 +249,7 @@ impl Cause<'_> {
             diagnostic,
             output,
             doubt,
+            text_question,
             rule,
         })
     }
@@ -249,7 +259,7 @@ impl Cause<'_> {
         files.into_iter().find(|file| file.source == faulty.source)
     }
 
-    fn doubt(&self, answered: &Answered, diagnostic: &Diagnostic) -> Option<&'static str> {
+    fn doubt(&self, diagnostic: &Diagnostic, is_down_to_text: bool) -> Option<&'static str> {
         let template = self.explorer.template;
         if diagnostic
             .chain()
@@ -265,7 +275,7 @@ impl Cause<'_> {
             )
         } else if matches!(self.kind, Kind::Fault(..)) && crate::target::has_hooks(template) {
             Some("only a warning, because the template's hooks did not run and may change the file")
-        } else if !template.test_settings.strict_text && self.is_down_to_text(answered) {
+        } else if !template.test_settings.strict_text && is_down_to_text {
             Some(
                 "only a warning, because it takes this text; quote the answer, or restrict it with a pattern",
             )
@@ -274,34 +284,39 @@ impl Cause<'_> {
         }
     }
 
-    /// Whether an ordinary text, in place of one that we made up, cures it.
-    fn is_down_to_text(&self, answered: &Answered) -> bool {
-        answered.free.iter().any(|&(question, _)| {
-            let candidates = &self.explorer.candidates[question];
-            let name = &self.explorer.template.questions()[question].name;
-            let Some(value) = answered
-                .answers
-                .get(name)
-                .filter(|value| !candidates.named.contains(value))
-            else {
-                return false;
-            };
-            let knob = Knob {
-                question,
-                item: None,
-            };
-            let cures = |plain| {
-                let picks = with(&answered.picks, &knob, Setting::of(plain));
-                let is_accepted = || self.explorer.answer(&picks).answers.get(name) == Some(plain);
-                is_accepted().then(|| self.occurs(&picks).is_none())
-            };
-            let mut results = candidates.plain.iter().filter_map(cures);
-            if candidates.unusual.contains(value) {
-                results.next().unwrap_or(true)
-            } else {
-                !candidates.is_plain_certain && results.any(|is_cured| is_cured)
-            }
-        })
+    /// The question at which an ordinary text, in place of one that we made up, cures it.
+    fn text_question(&self, answered: &Answered) -> Option<usize> {
+        answered
+            .free
+            .iter()
+            .map(|(question, _)| *question)
+            .find(|&question| {
+                let candidates = &self.explorer.candidates[question];
+                let name = &self.explorer.template.questions()[question].name;
+                let Some(value) = answered
+                    .answers
+                    .get(name)
+                    .filter(|value| !candidates.named.contains(value))
+                else {
+                    return false;
+                };
+                let knob = Knob {
+                    question,
+                    item: None,
+                };
+                let cures = |plain| {
+                    let picks = with(&answered.picks, &knob, Setting::of(plain));
+                    let is_accepted =
+                        || self.explorer.answer(&picks).answers.get(name) == Some(plain);
+                    is_accepted().then(|| self.occurs(&picks).is_none())
+                };
+                let mut results = candidates.plain.iter().filter_map(cures);
+                if candidates.unusual.contains(value) {
+                    results.next().unwrap_or(true)
+                } else {
+                    !candidates.is_plain_certain && results.any(|is_cured| is_cured)
+                }
+            })
     }
 }
 

@@ -274,8 +274,8 @@ impl<'a> Guide<'a> {
                 .collect()
         } else {
             let line = text::line_span(source, branch.line);
-            let tags = reads::tags(&source[line.start..])
-                .take_while(|(end, tag)| end - tag.len() <= line.len() + 4);
+            let tags =
+                reads::tags(&source[line.start..]).take_while(|(span, _)| span.start < line.len());
             tags.filter_map(|(_, tag)| reads::condition(tag)).collect()
         };
         let distinct: std::collections::BTreeSet<_> = conditions.into_iter().collect();

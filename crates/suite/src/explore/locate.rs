@@ -99,9 +99,7 @@ fn tokens(text: &str) -> Vec<(usize, &str)> {
 
 /// The line of the source that some bytes of its output came from, by aligning their words.
 fn source_line(source: &str, output: &str, span: &Range<usize>) -> usize {
-    let spans: Vec<_> = tags(source)
-        .map(|(end, tag)| end - tag.len() - 4..end)
-        .collect();
+    let spans: Vec<_> = tags(source).map(|(span, _)| span).collect();
     let is_literal = |offset: usize| {
         let before = spans.partition_point(|span| span.start <= offset);
         before == 0 || spans[before - 1].end <= offset

@@ -130,10 +130,31 @@ impl Exploration {
             .any(|finding| finding.diagnostic.is_error())
     }
 
-    /// For people: the findings with their answers, then the other warnings.
+    /// For people: the findings with their answers, then the other warnings. Those that one
+    /// question's text causes are told as one.
     pub fn diagnostics(&self) -> Vec<Diagnostic> {
-        let findings = self.findings.iter().map(Finding::explained);
-        findings.chain(self.warnings.iter().cloned()).collect()
+        let mut diagnostics: Vec<Diagnostic> = Vec::new();
+        let mut told = BTreeMap::new();
+        for finding in &self.findings {
+            let key = finding
+                .text_question
+                .map(|question| (question, finding.diagnostic.severity));
+            let index = key.map_or(diagnostics.len(), |key| {
+                *told.entry(key).or_insert(diagnostics.len())
+            });
+            match (diagnostics.get_mut(index), finding.place()) {
+                (None, _) => diagnostics.push(finding.explained()),
+                (Some(first), (path, line)) => {
+                    let line = line.map(|line| format!(":{line}")).unwrap_or_default();
+                    first
+                        .help
+                        .get_or_insert_default()
+                        .extend(["\nalso at ", path, &line]);
+                }
+            }
+        }
+        diagnostics.extend(self.warnings.iter().cloned());
+        diagnostics
     }
 
     /// How much of the space was covered, in a few words.

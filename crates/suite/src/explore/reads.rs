@@ -4,6 +4,7 @@
 //! branch was taken is always measured.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use super::words::{Word, words};
 
@@ -27,13 +28,16 @@ pub(super) struct Clause {
     pub is_bare: bool,
 }
 
-/// The inside of each tag, with the offset at which the tag ends.
-pub(super) fn tags(source: &str) -> impl Iterator<Item = (usize, &str)> {
-    memchr::memchr2_iter(b'{', b'[', source.as_bytes()).filter_map(|start| {
+/// The bytes of each tag, and what is inside it.
+pub(super) fn tags(source: &str) -> impl Iterator<Item = (Range<usize>, &str)> {
+    // Some Copier templates have square brackets, which in others are TOML's.
+    let is_square = source.contains("[%") || !source.contains('{');
+    let opener = if is_square { b'[' } else { b'{' };
+    memchr::memchr2_iter(b'{', opener, source.as_bytes()).filter_map(|start| {
         let rest = &source[start..source.floor_char_boundary(start + LONGEST_TAG)];
         let (_, close) = DELIMITERS.iter().find(|(open, _)| rest.starts_with(open))?;
         let length = rest[2..].find(close)?;
-        Some((start + length + 2, &rest[2..length + 2]))
+        Some((start..start + length + 4, &rest[2..length + 2]))
     })
 }
 
