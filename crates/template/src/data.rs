@@ -316,7 +316,7 @@ impl DataSource {
             response
                 .into_body()
                 .into_with_config()
-                .limit(LARGEST_DOWNLOAD + 1)
+                .limit(LARGEST_DOWNLOAD)
                 .read_to_vec()
         });
         body.or_diagnostic(LOAD, || {
