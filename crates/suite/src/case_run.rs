@@ -11,7 +11,7 @@ use crate::case::{Case, Stage};
 use crate::expect;
 use crate::failure::Failure;
 use crate::runner::{Progress, Suite};
-use crate::sandbox::Sandbox;
+use crate::sandbox::{self, Sandbox};
 use crate::snapshots::State;
 
 #[derive(Clone, Debug, Default)]
@@ -118,9 +118,9 @@ impl<'a> CaseRun<'a> {
         let files = rendering.file_refs();
         self.sandbox
             .iter()
-            .try_for_each(|sandbox| sandbox.write(&files))?;
+            .try_for_each(|sandbox| sandbox::write(sandbox.folder(), &files))?;
         self.result.warnings.clone_from(&rendering.warnings);
-        self.check(self.suite.template, &rendering, Vec::new())
+        self.check(&rendering, Vec::new())
     }
 
     pub fn inputs(&self) -> Inputs {
@@ -150,12 +150,7 @@ impl<'a> CaseRun<'a> {
     }
 
     /// All that follows the rendering but `finally`. `unmet` has what the caller checked itself.
-    pub fn check(
-        &mut self,
-        template: &jigworks_template::Template,
-        rendering: &Rendering,
-        unmet: Vec<Failure>,
-    ) -> Result<()> {
+    pub fn check(&mut self, rendering: &Rendering, unmet: Vec<Failure>) -> Result<()> {
         let (expected, files) = (&self.case.file.expect, rendering.file_refs());
         self.result.files = files.len();
         self.commands(Stage::Rendered);
@@ -168,9 +163,11 @@ impl<'a> CaseRun<'a> {
         }
         self.result.failures.extend(unmet);
         self.result.failures.extend(expect::check(expected, &files));
-        self.result
-            .failures
-            .extend(expect::check_valid(expected, template, rendering));
+        self.result.failures.extend(expect::check_valid(
+            expected,
+            self.suite.template,
+            rendering,
+        ));
         if self.case.file.snapshot {
             self.compare_snapshot(&files);
         }

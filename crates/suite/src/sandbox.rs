@@ -22,6 +22,13 @@ const BUSY_RETRIES: u32 = 20;
 
 type Variables = BTreeMap<OsString, OsString>;
 
+pub(crate) fn write(folder: &Path, files: &[FileRef<'_>]) -> Result<()> {
+    files::write_tree(folder, files).or_diagnostic(
+        "tpl::testing::sandbox_write",
+        || "cannot write to the scratch folder",
+    )
+}
+
 pub(crate) struct Sandbox<'a> {
     case: &'a Case,
     progress: Progress<'a>,
@@ -67,15 +74,15 @@ impl<'a> Sandbox<'a> {
     }
 
     /// What keeps the user's own Git settings out of the repository.
-    pub fn isolation(&self) -> [(&'static str, OsString); 2] {
+    pub fn isolation(&self) -> [(OsString, OsString); 2] {
         let nowhere = self.folder.join(".git/no-global-config");
         [
-            ("GIT_CONFIG_NOSYSTEM", "1".into()),
-            ("GIT_CONFIG_GLOBAL", nowhere.into()),
+            ("GIT_CONFIG_NOSYSTEM".into(), "1".into()),
+            ("GIT_CONFIG_GLOBAL".into(), nowhere.into()),
         ]
     }
 
-    pub fn git(&self, arguments: &[&str]) -> Git {
+    fn git(&self, arguments: &[&str]) -> Git {
         let variables = self.isolation().into_iter();
         variables.fold(Git::new(&self.folder, arguments), |git, (name, value)| {
             git.env(name, value)
@@ -102,16 +109,8 @@ impl<'a> Sandbox<'a> {
         }
         self.git(&["commit", "--quiet", "--allow-empty", "-m", "Start"])
             .run()?;
-        let isolation = self.isolation().map(|(name, value)| (name.into(), value));
-        self.variables.extend(isolation);
+        self.variables.extend(self.isolation());
         Ok(())
-    }
-
-    pub fn write(&self, files: &[FileRef<'_>]) -> Result<()> {
-        files::write_tree(&self.folder, files).or_diagnostic(
-            "tpl::testing::sandbox_write",
-            || "cannot write to the scratch folder",
-        )
     }
 
     /// Every stage but `finally` stops at its first failure.

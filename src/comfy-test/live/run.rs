@@ -116,7 +116,10 @@ impl RunArgs {
             jigworks_report::write_page(session.output_folder(), &results)?;
             say(format!(
                 "report: {}",
-                session.output_folder().join(jigworks_report::PAGE).display()
+                session
+                    .output_folder()
+                    .join(jigworks_report::PAGE)
+                    .display()
             ));
             if watch {
                 say("watching for changes; Ctrl-C stops\n".to_owned());

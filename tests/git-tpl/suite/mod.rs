@@ -5,6 +5,7 @@ mod cases;
 mod commands;
 mod coverage;
 mod explore;
+mod migrations;
 mod narrowing;
 mod rules;
 mod snapshots;

@@ -1,11 +1,11 @@
-//! Migration cases: make a project at an old revision, edit it, update it, and check the merge.
+//! What the user of a migration case does to the project before the update.
 
-use jigworks_harness::{Diagnostic, Result};
+use jigworks_harness::files::FileRef;
+use jigworks_harness::{Mode, Result};
+use jigworks_project::{ATTACHMENT, Workspace};
 
 use crate::case::{Case, Migration};
-use crate::case_run::CaseRun;
-
-const ATTACHMENT: &str = ".config/git.tpl.toml";
+use crate::sandbox;
 
 /// Refuses edits that would leave the project, touch what `git tpl` keeps, or undo one another.
 pub(crate) fn check_edits(case: &Case) -> Result<()> {
@@ -59,14 +59,54 @@ fn overlap(first: &str, second: &str) -> bool {
         .all(|(left, right)| left == right)
 }
 
-impl CaseRun<'_> {
-    pub fn migrate(&mut self, _: &Migration) {
-        self.result.failures.push(
-            Diagnostic::error(
-                "tpl::testing::case_shape",
-                "migration cases are not built yet",
-            )
-            .into(),
-        );
+/// Commits the edits, as the project's owner would have.
+pub(super) fn commit(case: &Case, migration: &Migration, workspace: &Workspace) -> Result<()> {
+    let Workspace {
+        repository, store, ..
+    } = workspace;
+    let tree = store
+        .commit("HEAD")?
+        .map(|commit| commit.tree)
+        .unwrap_or_default();
+    let mode = |path| Ok(store.at(&tree, path)?.and_then(|item| item.mode()));
+    for path in &migration.absent {
+        if mode(path)?.is_none() {
+            let message = format!("the project has no file `{path}` to delete");
+            return Err(case.refusal(path, message, "name a file that the old revision renders"));
+        }
     }
+    let written = migration.files.iter().map(|(path, text)| {
+        let mode = mode(path)?
+            .filter(|mode| *mode == Mode::Executable)
+            .unwrap_or(Mode::Regular);
+        Ok(FileRef {
+            path,
+            mode,
+            bytes: text.as_bytes(),
+        })
+    });
+    let written: Vec<_> = written.collect::<Result<_>>()?;
+    sandbox::write(&repository.top, &written)?;
+    if !written.is_empty() {
+        repository
+            .git(["add", "--force", "--"])
+            .args(migration.files.keys())
+            .run()?;
+    }
+    if !migration.absent.is_empty() {
+        repository
+            .git(["rm", "--quiet", "--force", "--"])
+            .args(&migration.absent)
+            .run()?;
+    }
+    repository
+        .git([
+            "commit",
+            "--quiet",
+            "--allow-empty",
+            "-m",
+            "Edit the project",
+        ])
+        .run()
+        .map(drop)
 }
