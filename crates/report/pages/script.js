@@ -79,5 +79,8 @@ for (const time of document.querySelectorAll("time")) {
   time.title = time.textContent;
   time.textContent = moment.toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
 }
+for (const log of document.querySelectorAll(".log")) {
+  log.ontoggle = () => log.querySelector("pre")?.scrollTo(0, 1e9);
+}
 addEventListener("hashchange", openTarget);
 openTarget();
