@@ -12,7 +12,7 @@ impl Tree {
         let mut command = CommandWrap::from(command);
         command
             .wrap(KillOnDrop)
-            .wrap(JobObject::default())
+            .wrap(JobObject)
             .spawn()
             .map(Self)
     }

@@ -546,6 +546,6 @@ impl Reader {
 fn numbers(version: &str) -> Option<Vec<u8>> {
     version
         .split('.')
-        .map(|number| number.parse().ok())
+        .map(|number| number.parse::<u8>().ok())
         .collect()
 }
