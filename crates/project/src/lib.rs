@@ -5,6 +5,7 @@
 //! the rendering that the branch last took, which `taken` identifies and `state` finds or rebuilds.
 
 mod attachment;
+mod backport;
 mod chain;
 mod id;
 mod init;
@@ -23,6 +24,7 @@ mod update;
 mod workspace;
 
 pub use attachment::{Attachment, Settings};
+pub use backport::{Backport, Edited, Hunk, Patch, Patched, Selection, Skipped, Unsubstituted};
 pub use chain::Rendered;
 pub use init::{AddedRemote, Init, Initialised};
 pub use log::{Conventional, Log, LogEntry};

@@ -60,10 +60,11 @@ impl Project<'_> {
         let workspace = self.workspace;
         let head = workspace.head()?;
         let has_taken = |chain: &Chain| match &taken {
+            // A new rendering should follow the very commit that the branch merged.
             Some(Taken {
                 commit: Some(commit),
                 ..
-            }) => chain.has_commit(commit),
+            }) if to_extend.is_some() => chain.has_commit(commit),
             Some(taken) => chain.position(taken).is_some(),
             None => !chain.links.is_empty(),
         };

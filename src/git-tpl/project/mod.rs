@@ -1,5 +1,6 @@
 //! The subcommands that work on a project.
 
+mod backport;
 mod cache;
 mod diff;
 mod fetch;
@@ -33,6 +34,7 @@ pub enum Command {
     Log(log::LogArgs),
     Fetch(fetch::FetchArgs),
     Push(push::PushArgs),
+    Backport(backport::BackportArgs),
     Cache(cache::CacheArgs),
 }
 
@@ -48,6 +50,7 @@ impl Command {
             Self::Log(command) => command.run(global),
             Self::Fetch(command) => command.run(global),
             Self::Push(command) => command.run(global),
+            Self::Backport(command) => command.run(global),
             Self::Cache(command) => command.run(global),
         }
     }

@@ -1,1 +1,10 @@
-//! The commands that work in a project.
+//! Projects: `init`, `update`, `merge` and the commands around them.
+
+mod backport;
+mod commands;
+mod fixture;
+mod integration;
+mod promise;
+mod remote;
+mod safety;
+mod teams;
