@@ -19,13 +19,23 @@ fn script(page: &str) -> (String, Vec<Step<'_>>) {
     for fence in page.split("\n```").skip(1).step_by(2) {
         let (info, body) = fence.split_once('\n').unwrap_or((fence, ""));
         if let Some((_, path)) = info.split_once(" file=") {
-            let (path, body) = (shlex::try_quote(path).unwrap(), shlex::try_quote(body).unwrap());
-            writeln!(script, "mkdir -p \"$(dirname {path})\"; printf '%s\\n' {body} > {path}").unwrap();
+            let (path, body) = (
+                shlex::try_quote(path).unwrap(),
+                shlex::try_quote(body).unwrap(),
+            );
+            writeln!(
+                script,
+                "mkdir -p \"$(dirname {path})\"; printf '%s\\n' {body} > {path}"
+            )
+            .unwrap();
         }
         for line in body.lines().filter(|_| info == "console") {
             if let Some(command) = line.strip_prefix("$ ") {
                 writeln!(script, "{command}\nprintf '{SEPARATOR}%s{SEPARATOR}' $?").unwrap();
-                steps.push(Step { command, expected: Vec::new() });
+                steps.push(Step {
+                    command,
+                    expected: Vec::new(),
+                });
             } else {
                 steps.last_mut().unwrap().expected.push(line.trim());
             }
@@ -35,11 +45,17 @@ fn script(page: &str) -> (String, Vec<Step<'_>>) {
 }
 
 fn matches(line: &str, pattern: &str) -> bool {
-    pattern.split('…').try_fold(line, |rest, piece| Some(rest.split_once(piece.trim())?.1)).is_some()
+    pattern
+        .split('…')
+        .try_fold(line, |rest, piece| Some(rest.split_once(piece.trim())?.1))
+        .is_some()
 }
 
 fn run_pages(marker: &str, prepare: impl Fn(&mut std::process::Command)) {
-    let pages: Vec<_> = crate::pages().into_iter().filter(|(_, page)| page.lines().next() == Some(marker)).collect();
+    let pages: Vec<_> = crate::pages()
+        .into_iter()
+        .filter(|(_, page)| page.lines().next() == Some(marker))
+        .collect();
     assert!(!pages.is_empty(), "no page starts with {marker}");
     for (path, page) in pages {
         let (script, steps) = script(&page);
@@ -53,10 +69,20 @@ fn run_pages(marker: &str, prepare: impl Fn(&mut std::process::Command)) {
         for Step { command, expected } in steps {
             let output = printed.next().unwrap();
             let context = format!("{}:\n$ {command}\n{output}", path.display());
-            assert_eq!(printed.next().map(|status| status != "0"), Some(command.ends_with("# fails")), "{context}");
+            assert_eq!(
+                printed.next().map(|status| status != "0"),
+                Some(command.ends_with("# fails")),
+                "{context}"
+            );
             let mut lines = output.lines();
-            for pattern in expected.into_iter().filter(|pattern| !matches!(*pattern, "" | "…")) {
-                assert!(lines.any(|line| matches(line, pattern)), "no line {pattern:?} in {context}");
+            for pattern in expected
+                .into_iter()
+                .filter(|pattern| !matches!(*pattern, "" | "…"))
+            {
+                assert!(
+                    lines.any(|line| matches(line, pattern)),
+                    "no line {pattern:?} in {context}"
+                );
             }
         }
     }

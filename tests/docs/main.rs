@@ -17,17 +17,25 @@ fn top() -> &'static Path {
 fn files(folders: &[&str], ending: &str) -> Vec<(PathBuf, String)> {
     let listed = folders.iter().flat_map(|folder| {
         let names = jigworks_harness::files::list(&top().join(folder)).unwrap();
-        names.into_iter().map(move |(name, _)| top().join(folder).join(name))
+        names
+            .into_iter()
+            .map(move |(name, _)| top().join(folder).join(name))
     });
-    listed.filter(|path| path.to_string_lossy().ends_with(ending)).map(with_text).collect()
+    listed
+        .filter(|path| path.to_string_lossy().ends_with(ending))
+        .map(with_text)
+        .collect()
 }
 
 fn with_text(path: PathBuf) -> (PathBuf, String) {
-    let text = std::fs::read_to_string(&path).unwrap().replace("\r\n", "\n");
+    let text = std::fs::read_to_string(&path)
+        .unwrap()
+        .replace("\r\n", "\n");
     (path, text)
 }
 
 fn pages() -> Vec<(PathBuf, String)> {
-    let at_top = ["README.md", "CONTRIBUTING.md", "CHANGELOG.md"].map(|name| with_text(top().join(name)));
+    let at_top =
+        ["README.md", "CONTRIBUTING.md", "CHANGELOG.md"].map(|name| with_text(top().join(name)));
     files(&["docs"], ".md").into_iter().chain(at_top).collect()
 }

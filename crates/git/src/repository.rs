@@ -15,6 +15,8 @@ pub struct Repository {
     pub is_bare: bool,
     /// From the top to the folder that it was found from: empty, or ending in `/`.
     pub prefix: String,
+    /// The commit and the branch (or `HEAD`) of a working tree as it was found, which came for free.
+    pub head_when_found: Option<(String, String)>,
     /// Set for each call of Git, as when a test keeps the user's configuration out.
     pub environment: Vec<(OsString, OsString)>,
 }
@@ -28,10 +30,22 @@ impl Repository {
             "--show-prefix",
             "--show-toplevel",
         ];
-        let output = Git::new(folder, ["rev-parse"]).args(questions).output()?;
+        // Git answers until the first question that has no answer here.
+        let head = ["HEAD^{commit}", "--symbolic-full-name", "HEAD", "--"];
+        let output = Git::new(folder, ["rev-parse"])
+            .args(questions)
+            .args(head)
+            .output()?;
         let text = String::from_utf8_lossy(&output.stdout);
         match text.lines().collect::<Vec<_>>()[..] {
-            ["true", git_dir, prefix, top] => Ok(Some(Self {
+            ["true", git_dir, prefix, top, ref head @ ..] => Ok(Some(Self {
+                head_when_found: match head {
+                    [commit, name, ..] if is_commit_id(commit) => Some((
+                        (*commit).to_owned(),
+                        name.trim_start_matches("refs/heads/").to_owned(),
+                    )),
+                    _ => None,
+                },
                 top: top.into(),
                 git_dir: git_dir.into(),
                 is_bare: false,
@@ -46,6 +60,7 @@ impl Repository {
 
     pub fn bare(git_dir: PathBuf) -> Self {
         Self {
+            head_when_found: None,
             top: git_dir.clone(),
             git_dir,
             is_bare: true,

@@ -1,6 +1,8 @@
 //! A tree of files, from a commit or from disk. Listing is cheap; content is read on request.
 
+use std::io::{BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
+use std::process::Stdio;
 
 use jigworks_harness::{Mode, OrDiagnostic, Result, files};
 use rayon::prelude::*;
@@ -38,26 +40,43 @@ impl Tree {
             repository: Some(repository.clone()),
             ..Self::default()
         };
-        let avoided: Vec<_> = skipped
-            .iter()
-            .map(|path| format!("{}{path}", repository.prefix))
-            .collect();
-        let list = |options: &[&str], paths: &[String]| {
-            let git = repository.git(["ls-tree", "-z"]).args(options);
-            Ok(git
-                .args(["--end-of-options", commit])
-                .args(paths.iter().filter(|path| !path.is_empty()))
-                .run()?
-                .text())
+        let list = |option: &str, paths: &[String]| {
+            let git = repository.git(["ls-tree", "-z", option, "--end-of-options", commit]);
+            git.args(paths.iter().map(|path| format!("./{path}")))
+                .run()
+                .map(|output| output.text())
         };
-        let paths = working_tree::paths_around(&repository.prefix, &avoided, |folder| {
-            let names: Result<String> = list(&["--name-only"], &[folder.to_owned()]);
-            Ok(names?.split_terminator('\0').map(str::to_owned).collect())
-        })?;
+        let mut paths = vec![repository.prefix.clone()];
+        // Going round a folder costs a spawn, which a checkout that lacks it suggests is not worth it.
+        let is_there = |path: &&str| {
+            tree.folder
+                .as_ref()
+                .is_none_or(|folder| folder.join(path).exists())
+        };
+        if skipped.iter().any(is_there) {
+            let avoided: Vec<_> = skipped
+                .iter()
+                .map(|path| format!("{}{path}", repository.prefix))
+                .collect();
+            let above = avoided.iter().flat_map(|path| {
+                path.match_indices('/')
+                    .map(|(end, _)| path[..=end].to_owned())
+            });
+            paths.extend(above.filter(|folder| folder.len() > repository.prefix.len()));
+            let names = list("--name-only", &paths)?;
+            paths = working_tree::few_enough(
+                &repository.prefix,
+                names
+                    .split_terminator('\0')
+                    .map(str::to_owned)
+                    .filter(|name| !avoided.contains(name))
+                    .collect(),
+            );
+        }
         let listing = if paths.is_empty() {
             String::new()
         } else {
-            list(&["-r"], &paths)?
+            list("-r", &paths)?
         };
         for line in listing.split_terminator('\0') {
             let Some((head, path)) = line.split_once('\t') else {
@@ -205,26 +224,30 @@ impl Repository {
             .collect())
     }
 
+    /// Reads the pipe as it fills, so that each blob is in memory only once.
     fn read_batch(&self, ids: &[&str]) -> Result<Vec<Vec<u8>>> {
-        let output = self
-            .git(["cat-file", "--batch", "--buffer"])
-            .input(ids.join("\n") + "\n")
-            .run()?;
-        let mut rest = &output.stdout[..];
-        let mut next = || {
-            let end = rest.iter().position(|&byte| byte == b'\n')?;
-            let size: usize = str::from_utf8(&rest[..end])
-                .ok()?
-                .rsplit(' ')
-                .next()?
-                .parse()
-                .ok()?;
-            let blob = rest.get(end + 1..end + 1 + size)?.to_vec();
-            rest = rest.get(end + size + 2..)?;
+        let mut git = self.git(["cat-file", "--batch", "--buffer"]);
+        let mut child = git.spawn([Stdio::piped(), Stdio::piped(), Stdio::null()])?;
+        let (input, mut output) = (child.stdin.take(), child.stdout.take().map(BufReader::new));
+        let next = move || {
+            let (output, mut header) = (output.as_mut()?, String::new());
+            output.read_line(&mut header).ok()?;
+            let size: usize = header.trim_end().rsplit(' ').next()?.parse().ok()?;
+            let mut blob = vec![0; size + 1];
+            output.read_exact(&mut blob).ok()?;
+            blob.pop();
             Some(blob)
         };
-        ids.iter()
-            .map(|id| next().ok_or_else(|| self.missing(id)))
-            .collect()
+        let blobs: Vec<_> = std::thread::scope(|scope| {
+            scope.spawn(|| {
+                input.map(|mut input| input.write_all((ids.join("\n") + "\n").as_bytes()))
+            });
+            std::iter::from_fn(next).take(ids.len()).collect()
+        });
+        child.wait().ok();
+        match ids.get(blobs.len()) {
+            None => Ok(blobs),
+            Some(id) => Err(self.missing(id)),
+        }
     }
 }

@@ -45,33 +45,41 @@ impl Repository {
     }
 }
 
-/// Paths that cover `prefix` but not the skipped folders, so that Git never descends into those.
-/// `children` lists a folder (empty, or ending in `/`) by paths from the top.
-pub(crate) fn paths_around(
-    prefix: &str,
-    skipped: &[String],
-    children: impl Fn(&str) -> Result<Vec<String>>,
-) -> Result<Vec<String>> {
+/// Paths from the top that cover the repository's prefix but not the skipped folders, so that Git
+/// never descends into those.
+fn paths_around(repository: &Repository, skipped: &[String]) -> Vec<String> {
+    let prefix = &repository.prefix;
     let mut paths = Vec::new();
-    let mut pending = vec![prefix.to_owned()];
+    let mut pending = vec![prefix.clone()];
     while let Some(path) = pending.pop() {
-        let folder = if path == prefix {
+        let folder = if path == *prefix {
             path.clone()
         } else {
             format!("{path}/")
         };
         if skipped.iter().any(|skipped| skipped.starts_with(&folder)) {
-            pending.extend(children(&folder)?);
+            let entries = std::fs::read_dir(repository.top.join(&folder))
+                .into_iter()
+                .flatten()
+                .flatten();
+            let names = entries
+                .map(|entry| entry.file_name())
+                .filter(|name| name != ".git");
+            pending.extend(names.map(|name| format!("{folder}{}", name.display())));
         } else if !skipped.contains(&path) {
             paths.push(path);
         }
     }
-    // The caller filters what this lets through.
-    Ok(if paths.len() > MOST_PATHSPECS {
+    few_enough(prefix, paths)
+}
+
+/// The paths, or else their whole prefix; the caller filters what that lets through.
+pub(crate) fn few_enough(prefix: &str, paths: Vec<String>) -> Vec<String> {
+    if paths.len() > MOST_PATHSPECS {
         vec![prefix.to_owned()]
     } else {
         paths
-    })
+    }
 }
 
 fn list_with_git(tree: &mut Tree, repository: &Repository, skipped: &[&str]) -> Result<()> {
@@ -84,18 +92,7 @@ fn list_with_git(tree: &mut Tree, repository: &Repository, skipped: &[&str]) -> 
         .into_iter()
         .filter(|path| repository.top.join(path).exists())
         .collect();
-    let paths = paths_around(prefix, &skipped, |folder| {
-        let entries = std::fs::read_dir(repository.top.join(folder))
-            .into_iter()
-            .flatten()
-            .flatten();
-        let names = entries
-            .map(|entry| entry.file_name())
-            .filter(|name| name != ".git");
-        Ok(names
-            .map(|name| format!("{folder}{}", name.to_string_lossy()))
-            .collect())
-    })?;
+    let paths = paths_around(repository, &skipped);
     if paths.is_empty() {
         return Ok(());
     }

@@ -133,7 +133,9 @@ impl Source {
         };
         let revision = match &repository {
             Some(repository) if !is_dirty => commit_revision(repository, name)?,
-            Some(repository) if !repository.is_bare => working_tree(repository.commit("HEAD")?),
+            Some(repository) if !repository.is_bare => {
+                working_tree(repository.head_when_found.clone().map(|(commit, _)| commit))
+            }
             None if folder.is_some() && name.is_none() => working_tree(None),
             None if folder.is_some() => {
                 let message =
@@ -267,7 +269,10 @@ fn commit_revision(repository: &Repository, name: Option<&str>) -> Result<Revisi
             dirty: false,
         });
     }
-    let (commit, branch) = rayon::join(|| repository.commit("HEAD"), || repository.branch());
+    let (commit, branch) = match repository.head_when_found.clone() {
+        Some((commit, branch)) => (Ok(Some(commit)), Ok(Some(branch))),
+        None => rayon::join(|| repository.commit("HEAD"), || repository.branch()),
+    };
     let commit = commit?.ok_or_else(|| {
         Diagnostic::error(
             "tpl::git::no_such_revision",

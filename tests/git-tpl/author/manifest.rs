@@ -60,6 +60,20 @@ fn a_when_that_cannot_be_false_is_refused() {
 }
 
 #[test]
+fn a_when_with_no_braces_is_only_a_warning_if_braces_would_change_no_file() {
+    let manifest = "questions.on = {type = 'boolean', default = false}\nquestions.port = {type = 'integer', default = 1, when = 'on'}";
+    render(&template(manifest, "{% if on %}{{ port }}{% endif %}"), "")
+        .success()
+        .says("never false");
+    for body in ["", "{% if on %}{{ port }}{% endif %}{{ port }}"] {
+        assert_eq!(
+            codes(template(manifest, body).tpl("t", "questions --json")),
+            "manifest::invalid_question"
+        );
+    }
+}
+
+#[test]
 fn each_fault_of_a_manifest_has_its_code() {
     let question = |keys: &str| format!("[questions.q]\n{}", keys.replace(';', "\n"));
     for (manifest, code) in [

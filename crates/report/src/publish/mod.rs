@@ -123,13 +123,7 @@ impl<'a> Copy<'a> {
             clone = clone.args(["--branch", BRANCH]);
         }
         talk(clone.args(["--", address, "."]), address)?;
-        let repository = Repository {
-            top: folder.to_owned(),
-            git_dir: folder.to_owned(),
-            is_bare: true,
-            prefix: String::new(),
-            environment: Vec::new(),
-        };
+        let repository = Repository::bare(folder.to_owned());
         Ok(Self {
             address,
             store: Store::open(&repository, &Config::read(folder)?)?,

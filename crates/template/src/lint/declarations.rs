@@ -14,8 +14,13 @@ pub fn check(template: &Template) -> Result<Vec<Diagnostic>> {
         template
             .warnings
             .iter()
-            .filter(|warning| warning.code == "tpl::render::submodule")
-            .map(|warning| recoded(warning.clone(), "tpl::lint::submodule")),
+            .filter_map(|warning| match &*warning.code {
+                "tpl::render::submodule" => Some(recoded(warning.clone(), "tpl::lint::submodule")),
+                "tpl::manifest::invalid_question" => {
+                    Some(recoded(warning.clone(), "tpl::lint::literal_when"))
+                }
+                _ => None,
+            }),
     );
     findings.extend(missing_file(
         template,

@@ -10,11 +10,12 @@ use jigworks_harness::{Diagnostic, Result, Severity};
 use rayon::prelude::*;
 
 use crate::Template;
+use crate::jinja::{Facts, Shape};
 use crate::template::{Core, Strictness};
 
 const PREFIX: &str = "tpl::lint::";
 
-pub const CODES: [&str; 19] = [
+pub const CODES: [&str; 20] = [
     "tpl::lint::absorbed_key",
     "tpl::lint::case_collision",
     "tpl::lint::collision",
@@ -23,6 +24,7 @@ pub const CODES: [&str; 19] = [
     "tpl::lint::invalid_data",
     "tpl::lint::invalid_default",
     "tpl::lint::invalid_migration",
+    "tpl::lint::literal_when",
     "tpl::lint::missing_migration_file",
     "tpl::lint::missing_note_file",
     "tpl::lint::missing_partial",
@@ -61,6 +63,51 @@ pub(crate) fn undeclared_names(core: &Core) -> Vec<Diagnostic> {
     findings
         .map(|finding| finding.with_severity(Severity::Warning))
         .collect()
+}
+
+/// Whether a question whose `when` is the plain text `x` is used, and only where `x` holds.
+pub(crate) fn is_read_only_under_its_condition(core: &Core, name: &str) -> bool {
+    let (model, dialect) = (&core.model, core.bodies.dialect());
+    let when = model
+        .questions
+        .iter()
+        .find(|question| question.name == name)
+        .and_then(|question| question.when.as_ref()?.literal());
+    let needed = Shape::conditions_of(&format!("{{{{ {} }}}}", when.unwrap_or_default()), dialect);
+    let mentions = |text: &[u8]| memchr::memmem::find(text, name.as_bytes()).is_some();
+    let defaults = model
+        .questions
+        .iter()
+        .flat_map(|question| [&question.default, &question.when])
+        .flatten();
+    let formulas = defaults
+        .chain(model.computed.values())
+        .filter_map(|formula| formula.source().map(str::as_bytes));
+    let others = formulas.chain(core.partials.values().map(|partial| &partial.text[..]));
+    let is_used_elsewhere = others
+        .chain(core.files.iter().map(|file| file.name.as_bytes()))
+        .any(mentions);
+    let mut verdicts = Vec::new();
+    for file in core
+        .files
+        .iter()
+        .filter(|file| file.is_templated && mentions(&file.bytes))
+    {
+        let (text, by_path) = (
+            String::from_utf8_lossy(&file.bytes),
+            paths::conditions(&file.name, core),
+        );
+        let reads = Facts::of(&text, dialect, |error, _| error)
+            .into_iter()
+            .flat_map(|facts| facts.reads);
+        let reads = reads.filter(|read| read.mention.name == name);
+        verdicts.extend(reads.map(|read| {
+            needed
+                .iter()
+                .all(|condition| read.given.contains(condition) || by_path.contains(condition))
+        }));
+    }
+    !needed.is_empty() && !is_used_elsewhere && !verdicts.is_empty() && !verdicts.contains(&false)
 }
 
 fn jinja_findings(core: &Core) -> Vec<Diagnostic> {

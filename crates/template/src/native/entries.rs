@@ -1,20 +1,20 @@
 //! Merging the manifests of a template and its ancestors into one model.
 
 use indexmap::IndexMap;
-use jigworks_harness::{Diagnostic, Result, Severity};
+use jigworks_harness::{Diagnostic, Result};
 
 use super::layers::Layer;
 use super::manifest::{ComposeEntry, DataEntry, Document};
 use super::questions::Declaration;
 use crate::jinja::Engine;
 use crate::model::{Composition, Model};
-use crate::{DataSource, Formula, LENIENT_HINT, Message, Question, QuestionType};
+use crate::{DataSource, Formula, Message, Question, QuestionType};
 
 /// Entries merge whole, oldest ancestor first; an override keeps the old position.
 pub fn merge(
     layers: &[Layer],
     engine: &Engine,
-    mut leniently: Option<&mut Vec<Diagnostic>>,
+    always_true: &mut Vec<(String, Diagnostic)>,
 ) -> Result<Model> {
     let mut model = Model::default();
     let (mut questions, mut data) = (IndexMap::new(), IndexMap::new());
@@ -27,13 +27,12 @@ pub fn merge(
                 entry,
             };
             questions.insert(name, declaration.question(engine, index)?);
-            if let Some(mut error) = declaration.always_true(engine) {
-                let Some(warnings) = &mut leniently else {
-                    error.help.get_or_insert_default().push_str(LENIENT_HINT);
-                    return Err(error);
-                };
-                warnings.push(error.with_severity(Severity::Warning));
-            }
+            always_true.retain(|(overridden, _)| overridden != name);
+            always_true.extend(
+                declaration
+                    .always_true(engine)
+                    .map(|error| (name.clone(), error)),
+            );
         }
         for (name, value) in &manifest.computed {
             let formula = Formula::typed(

@@ -9,7 +9,7 @@ mod questions;
 use std::sync::Arc;
 
 use jigworks_git::Entry;
-use jigworks_harness::{Diagnostic, Mode, Result, files};
+use jigworks_harness::{Diagnostic, Mode, Result, Severity, files};
 use layers::Layer;
 pub(crate) use layers::SUFFIX;
 pub(crate) use manifest::TOP_LEVEL_KEYS;
@@ -19,7 +19,7 @@ pub(crate) use order::references;
 
 use crate::jinja::{self, Engine, Names, Partials, Probes, Settings};
 use crate::template::{Core, Strictness};
-use crate::{Host, Reading, Request, Source, SourceFile};
+use crate::{Host, LENIENT_HINT, Reading, Request, Source, SourceFile, lint};
 
 pub(crate) fn load(source: Source, request: &Request, host: &Arc<Host>) -> Result<Core> {
     let mut warnings = Vec::new();
@@ -40,7 +40,8 @@ pub(crate) fn load(source: Source, request: &Request, host: &Arc<Host>) -> Resul
     };
     let formulas = Engine::new(Arc::clone(&dialect), settings.clone());
 
-    let mut model = entries::merge(&layers, &formulas, request.lenient.then_some(&mut warnings))?;
+    let mut always_true = Vec::new();
+    let mut model = entries::merge(&layers, &formulas, &mut always_true)?;
     let declared = model
         .questions
         .iter()
@@ -83,12 +84,16 @@ pub(crate) fn load(source: Source, request: &Request, host: &Arc<Host>) -> Resul
         },
     );
     check_root(&layers, &mut warnings)?;
-    Ok(Core {
+    let reading = match request.reading {
+        Reading::Manifest if !always_true.is_empty() => Reading::Text,
+        reading => reading,
+    };
+    let mut core = Core {
         name: manifest.name.clone(),
         description: manifest.description.clone(),
         root: leaf.root.clone(),
         test_settings: manifest.test.clone(),
-        files: read_files(&layers, request.reading)?,
+        files: read_files(&layers, reading)?,
         partials: partials
             .iter()
             .map(|(name, partial)| (name.clone(), partial.clone()))
@@ -102,7 +107,25 @@ pub(crate) fn load(source: Source, request: &Request, host: &Arc<Host>) -> Resul
         bodies,
         probes,
         warnings,
-    })
+    };
+    judge_conditions(&mut core, always_true, request.lenient)?;
+    Ok(core)
+}
+
+/// A `when` that is never false is an error, unless braces would change no file.
+fn judge_conditions(
+    core: &mut Core,
+    always_true: Vec<(String, Diagnostic)>,
+    is_lenient: bool,
+) -> Result<()> {
+    for (name, mut error) in always_true {
+        if !is_lenient && !lint::is_read_only_under_its_condition(core, &name) {
+            error.help.get_or_insert_default().push_str(LENIENT_HINT);
+            return Err(error);
+        }
+        core.warnings.push(error.with_severity(Severity::Warning));
+    }
+    Ok(())
 }
 
 fn check_root(layers: &[Layer], warnings: &mut Vec<Diagnostic>) -> Result<()> {
