@@ -10,7 +10,8 @@ use jigworks_git::cache::Cache;
 use jigworks_harness::report::Reporting;
 use jigworks_harness::{Diagnostic, OrDiagnostic, Result, text};
 use jigworks_template::{
-    Answers, Context, Format, Host, Inputs, Request, Template, UserConfig, Value, Version,
+    Context, Format, Hooks, Host, Inputs, Kind, Rendering, Request, Template, UserConfig, Value,
+    Version,
 };
 
 use crate::prompt;
@@ -60,6 +61,19 @@ impl Global {
             output::json(&payload)?;
         }
         Ok(Exit::Success)
+    }
+
+    /// Says which of the template's programs ran, and what they printed.
+    pub fn show_hooks(&self, rendering: &Rendering) {
+        for hook in &rendering.hooks {
+            self.say(format!("Ran {}", text::printable(hook)));
+        }
+        for line in text::strip_escapes(&rendering.hook_output)
+            .trim_end()
+            .lines()
+        {
+            self.say(format!("  {}", text::printable(line)));
+        }
     }
 
     pub fn reporting(&self, junit: Option<PathBuf>) -> Reporting {
@@ -180,15 +194,43 @@ pub struct SourceArgs {
     #[command(flatten)]
     pub version: VersionArgs,
 
-    /// Render this folder of the template in place of the manifest's `root`
+    /// Render this folder in place of the manifest's `root`; for Cookiecutter, the template's folder
     #[arg(long, value_name = "PATH")]
     root: Option<String>,
+
+    #[command(flatten)]
+    pub format: FormatArgs,
+}
+
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct FormatArgs {
+    /// The template's format, if it has several manifests: native, copier or cookiecutter
+    #[arg(long, value_name = "KIND")]
+    pub kind: Option<Kind>,
+}
+
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct HookArgs {
+    /// Render without the template's hooks, tasks and migrations
+    #[arg(long)]
+    pub skip_hooks: bool,
+}
+
+impl HookArgs {
+    pub fn hooks(&self) -> Hooks {
+        if self.skip_hooks {
+            Hooks::Skip
+        } else {
+            Hooks::IfTrusted
+        }
+    }
 }
 
 impl SourceArgs {
     pub fn request(&self, template: &str, host: &Host) -> Request {
         Request {
             root: self.root.clone(),
+            kind: self.format.kind,
             ..Request::new(host.user.expand(template), self.version.version())
         }
     }
@@ -221,7 +263,9 @@ impl AnswerArgs {
             ..Inputs::default()
         };
         for path in &self.answers_from {
-            inputs.supplied.extend(read_answers(path)?);
+            let answers = read_answers(path)?;
+            inputs.occasion.order.extend(answers.keys().cloned());
+            inputs.supplied.extend(answers);
         }
         for answer in &self.answers {
             let (key, value) = answer
@@ -231,13 +275,14 @@ impl AnswerArgs {
                     Diagnostic::error(INVALID_ARGUMENT, "an --answer has no `KEY=` at its start")
                         .with_help("write it as `--answer KEY=VALUE`")
                 })?;
+            inputs.occasion.order.push(key.trim().to_owned());
             inputs.typed.insert(key.trim().to_owned(), value.to_owned());
         }
         Ok(inputs)
     }
 }
 
-fn read_answers(path: &std::path::Path) -> Result<Answers> {
+fn read_answers(path: &std::path::Path) -> Result<indexmap::IndexMap<String, Value>> {
     let file = path.display().to_string();
     let bytes = std::fs::read(path).or_diagnostic("tpl::answers::read", || {
         format!("cannot read the answers in `{file}`")
@@ -257,7 +302,7 @@ fn read_answers(path: &std::path::Path) -> Result<Answers> {
         document = table.clone();
     }
     match document {
-        Value::Table(table) => Ok(table.into_iter().collect()),
+        Value::Table(table) => Ok(table),
         other => Err(Diagnostic::error(
             "tpl::answers::shape",
             format!("the answers are {}, not a table", other.type_name()),

@@ -7,6 +7,8 @@ use std::sync::{Arc, PoisonError};
 use jigworks_git::url;
 use jigworks_harness::{Diagnostic, Result};
 
+use crate::Occasion;
+use crate::foreign::{self, Session, Sight};
 use crate::scope::Scope;
 use crate::{
     Answers, Choice, Choices, Composed, Consent, Context, Prompt, Prompter, Question, Template,
@@ -30,6 +32,25 @@ pub struct Inputs {
     pub network: Option<bool>,
     /// Commits to use for children, in place of looking their `ref` up again.
     pub composed: Vec<Composed>,
+    pub occasion: Occasion,
+}
+
+impl Inputs {
+    pub(crate) fn gives(&self, name: &str) -> bool {
+        self.typed.contains_key(name) || self.supplied.contains_key(name)
+    }
+}
+
+/// Where an answer comes from, which decides how it is read.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Origin {
+    /// The command line.
+    Typed,
+    /// A file or a test case.
+    Supplied,
+    /// A prompt, or a project's record of one.
+    Final,
+    Default,
 }
 
 /// A question that applies and has no answer yet.
@@ -37,11 +58,14 @@ pub struct Open<'a> {
     pub question: &'a Question,
     pub choices: &'a [Choice],
     pub default: Option<&'a Value>,
+    asking: &'a Asking<'a>,
 }
 
 impl Open<'_> {
     pub fn accepts(&self, value: &Value) -> bool {
-        self.question.check(value, self.choices).is_ok()
+        self.asking
+            .accept(self.question, self.choices, value, Origin::Final)
+            .is_ok()
     }
 }
 
@@ -65,31 +89,64 @@ impl Template {
         inputs: &Inputs,
         choose: &mut dyn FnMut(&Open<'_>) -> Option<Value>,
     ) -> Result<Context> {
+        self.answer_shifted(inputs, false, choose)
+    }
+
+    /// `is_shifted` moves each random value to its neighbour.
+    pub(crate) fn answer_shifted(
+        &self,
+        inputs: &Inputs,
+        is_shifted: bool,
+        choose: &mut dyn FnMut(&Open<'_>) -> Option<Value>,
+    ) -> Result<Context> {
+        if let Some(foreign) = self
+            .foreign
+            .as_ref()
+            .filter(|foreign| foreign.needs_original() && !foreign.is_trusted)
+        {
+            return Err(foreign::refusal(foreign, self.kind));
+        }
+        let session = self
+            .foreign
+            .as_ref()
+            .map(|foreign| Session::new(foreign, inputs, is_shifted))
+            .transpose()?;
         let ignored = self.unknown_answers(inputs)?;
         let prompter = self.host.prompter.as_deref().filter(|_| inputs.interactive);
         let scope = Scope::new(
             self,
             inputs.project.clone(),
             self.allowed_data(inputs, prompter)?,
+            session,
         );
         let mut context = Context::new(Arc::clone(&scope), inputs, ignored);
         let asking = Asking {
             scope: &scope,
+            sight: scope.sight(),
             inputs,
             prompter,
         };
+        let sight = asking.sight.as_ref();
         for question in self.questions() {
-            let (value, kept) = match asking
-                .settle(question, choose)
-                .map_err(|error| context.without_secrets(error))?
-            {
-                Settled::Answer(value) => (value, &mut context.answers),
-                Settled::SkippedDefault(value) => (value, &mut context.skipped_defaults),
-                Settled::Skipped => continue,
+            sight.map_or(Ok(()), |sight| sight.prepare(Some(question)))?;
+            let (value, is_skipped) = match asking.settle(question, choose) {
+                Ok(Settled::Answer(value)) => (value, false),
+                Ok(Settled::SkippedDefault(value)) => (value, true),
+                Ok(Settled::Skipped) => continue,
+                // What needs an extension is left to the original tool.
+                Err(error) if self.needs_original() && error.code != CANCELLED => continue,
+                Err(error) => return Err(context.without_secrets(error)),
             };
             scope.set(&question.name, &value);
+            sight.inspect(|sight| sight.settle(question, &value, is_skipped));
+            let kept = if is_skipped {
+                &mut context.skipped_defaults
+            } else {
+                &mut context.answers
+            };
             kept.insert(question.name.clone(), value);
         }
+        sight.map_or(Ok(()), |sight| sight.prepare(None))?;
         Ok(context)
     }
 
@@ -99,6 +156,12 @@ impl Template {
         let unknown: Vec<_> = given
             .into_iter()
             .filter(|key| !names().any(|name| name == *key))
+            .filter(|key| {
+                !self
+                    .foreign
+                    .as_ref()
+                    .is_some_and(|foreign| foreign.has_private(key))
+            })
             .cloned()
             .collect();
         match unknown.first() {
@@ -150,6 +213,8 @@ impl Template {
     }
 }
 
+const CANCELLED: &str = "tpl::eval::cancelled";
+
 enum Settled {
     Answer(Value),
     /// Templates see it, but it is no answer.
@@ -159,6 +224,8 @@ enum Settled {
 
 struct Asking<'a> {
     scope: &'a Arc<Scope>,
+    /// For Copier and Cookiecutter, which have rules of their own for each step.
+    sight: Option<Sight<'a>>,
     inputs: &'a Inputs,
     prompter: Option<&'a dyn Prompter>,
 }
@@ -170,75 +237,143 @@ impl Asking<'_> {
         choose: &mut dyn FnMut(&Open<'_>) -> Option<Value>,
     ) -> Result<Settled> {
         if !self.applies(question)? {
-            let Some(default) = question
-                .default
-                .as_ref()
-                .filter(|_| question.default_when_skipped)
-            else {
-                return Ok(Settled::Skipped);
-            };
-            let value = self.scope.evaluate(default)?;
-            return question
-                .check_type(&value)
-                .map(|()| Settled::SkippedDefault(value));
+            return Ok(self
+                .skipped(question)?
+                .map_or(Settled::Skipped, Settled::SkippedDefault));
         }
-        let choices = self.scope.choices(question)?;
-        if choices.is_empty() && matches!(question.choices, Choices::From(_)) {
+        let choices = &*self.scope.choices(question)?;
+        if choices.is_empty()
+            && matches!(question.choices, Choices::From(_))
+            && self.sight.is_none()
+        {
             return Ok(Settled::Skipped);
         }
-        let name = &question.name;
-        let default = || {
-            question
-                .default
+        if let Some(value) = self.given(question, choices)? {
+            return Ok(Settled::Answer(value));
+        }
+        let (default, is_asked) = match &self.sight {
+            Some(sight) => (sight.default(question)?, sight.holds(question, "ask")?),
+            None => (
+                question
+                    .default
+                    .as_ref()
+                    .map(|default| self.scope.evaluate(default))
+                    .transpose()?,
+                true,
+            ),
+        };
+        let chosen = match self.prompter {
+            _ if !is_asked => None,
+            Some(prompter) => Some(self.ask(prompter, question, choices, default.as_ref())?),
+            None => choose(&Open {
+                question,
+                choices,
+                default: default.as_ref(),
+                asking: self,
+            }),
+        };
+        if let Some(value) = chosen.filter(|value| Some(value) != default.as_ref()) {
+            self.sight
                 .as_ref()
-                .map(|default| self.scope.evaluate(default))
-                .transpose()
-        };
-        let given = self
-            .inputs
-            .supplied
+                .inspect(|sight| sight.note_given(question, &value));
+            return self
+                .accept(question, choices, &value, Origin::Final)
+                .map(Settled::Answer);
+        }
+        let name = &question.name;
+        let default = default.ok_or_else(|| {
+            Diagnostic::error(
+                "tpl::eval::unanswered",
+                format!("the question `{name}` has no answer and no default"),
+            )
+            .located(question.place.clone())
+            .with_help(format!(
+                "pass `--answer {name}=VALUE`, or give it in an answers file or a case"
+            ))
+        })?;
+        self.accept(question, choices, &default, Origin::Default)
+            .map(Settled::Answer)
+    }
+
+    /// The answer from the command line, a file or the project, in that order.
+    fn given(&self, question: &Question, choices: &[Choice]) -> Result<Option<Value>> {
+        let (inputs, name) = (self.inputs, &question.name);
+        let typed = inputs
+            .typed
             .get(name)
-            .or(self.inputs.recorded.get(name));
-        let value = match (self.inputs.typed.get(name), given, self.prompter) {
-            (Some(typed), _, _) => question.parse(typed)?,
-            (None, Some(value), _) => value.clone().normalized(),
-            (None, None, Some(prompter)) => {
-                return self
-                    .ask(prompter, question, &choices, default()?)
-                    .map(Settled::Answer);
-            }
-            (None, None, None) => {
-                let default = default()?;
-                choose(&Open {
-                    question,
-                    choices: &choices,
-                    default: default.as_ref(),
-                })
-                .or(default)
-                .ok_or_else(|| {
-                    Diagnostic::error(
-                        "tpl::eval::unanswered",
-                        format!("the question `{name}` has no answer and no default"),
-                    )
-                    .located(question.place.clone())
-                    .with_help(format!(
-                        "pass `--answer {name}=VALUE`, or give it in an answers file or a case"
-                    ))
-                })?
-            }
+            .map(|text| Value::from(text.as_str()));
+        let sources = [
+            (typed.as_ref(), Origin::Typed),
+            (inputs.supplied.get(name), Origin::Supplied),
+            (inputs.recorded.get(name), Origin::Final),
+        ];
+        let Some((value, origin)) = sources
+            .into_iter()
+            .find_map(|(value, origin)| Some((value?, origin)))
+        else {
+            return Ok(None);
         };
-        question
-            .check(&value, &choices)
-            .map(|()| Settled::Answer(value))
+        let accepted = self.accept(question, choices, value, origin);
+        let template = &self.scope.template;
+        // Copier asks again when an earlier answer is no longer valid.
+        if accepted.is_err()
+            && origin == Origin::Final
+            && template.kind == crate::Kind::Copier
+            && !template.needs_original()
+        {
+            return Ok(None);
+        }
+        self.sight
+            .as_ref()
+            .inspect(|sight| sight.note_given(question, value));
+        accepted.map(Some)
+    }
+
+    fn accept(
+        &self,
+        question: &Question,
+        choices: &[Choice],
+        value: &Value,
+        origin: Origin,
+    ) -> Result<Value> {
+        let value = match (&self.sight, origin) {
+            (Some(sight), _) => return sight.accept(question, value, origin),
+            (None, Origin::Typed) => question.parse(&value.to_string())?,
+            (None, _) => value.clone().normalized(),
+        };
+        question.check(&value, choices).map(|()| value)
+    }
+
+    /// What templates see of a question that does not apply.
+    fn skipped(&self, question: &Question) -> Result<Option<Value>> {
+        if let Some(sight) = &self.sight {
+            return sight.skipped(question);
+        }
+        let default = question
+            .default
+            .as_ref()
+            .filter(|_| question.default_when_skipped);
+        let value = default
+            .map(|default| self.scope.evaluate(default))
+            .transpose()?;
+        value
+            .iter()
+            .try_for_each(|value| question.check_type(value))
+            .map(|()| value)
     }
 
     fn applies(&self, question: &Question) -> Result<bool> {
         let Some(when) = &question.when else {
             return Ok(true);
         };
-        let applies = match (self.scope.evaluate(when)?, &when.program) {
-            (Value::String(text), Some(program)) if !program.is_typed() => !reads_as_false(&text),
-            (value, _) => value.is_true(),
+        let applies = match &self.sight {
+            Some(sight) => sight.holds(question, "when")?,
+            None => match (self.scope.evaluate(when)?, &when.program) {
+                (Value::String(text), Some(program)) if !program.is_typed() => {
+                    !reads_as_false(&text)
+                }
+                (value, _) => value.is_true(),
+            },
         };
         if let Some(id) = self
             .scope
@@ -262,22 +397,25 @@ impl Asking<'_> {
         prompter: &dyn Prompter,
         question: &Question,
         choices: &[Choice],
-        default: Option<Value>,
+        default: Option<&Value>,
     ) -> Result<Value> {
         const MOST_TRIES: usize = 100;
         default
+            .filter(|_| self.sight.is_none())
             .iter()
             .try_for_each(|default| question.check_type(default))?;
         let users = self.scope.template.host.user.defaults.get(&question.name);
         let mut prefill = users
-            .filter(|value| question.check(value, choices).is_ok())
+            .filter(|value| self.accept(question, choices, value, Origin::Final).is_ok())
             .cloned();
         if let (None, Some(from), Some(project)) =
             (&prefill, &question.default_from, &self.inputs.project)
         {
             prefill = seed::prefill(from, project, &question.place)?;
         }
-        let (prefill, mut problem) = (prefill.or(default), None);
+        let (prefill, mut problem) = (prefill.or(default.cloned()), None);
+        let shown = self.sight.as_ref().map(|sight| sight.shown(question));
+        let question = shown.as_ref().unwrap_or(question);
         for _ in 0..MOST_TRIES {
             let value = prompter.ask(&Prompt {
                 question,
@@ -285,12 +423,12 @@ impl Asking<'_> {
                 prefill: prefill.as_ref(),
                 problem: problem.as_ref(),
             })?;
-            match question.check(&value, choices) {
-                Ok(()) => return Ok(value),
+            match self.accept(question, choices, &value, Origin::Final) {
+                Ok(_) => return Ok(value),
                 Err(error) => problem = Some(error),
             }
         }
-        Err(problem.unwrap_or_else(|| Diagnostic::error("tpl::eval::cancelled", "cancelled")))
+        Err(problem.unwrap_or_else(|| Diagnostic::error(CANCELLED, "cancelled")))
     }
 }
 
@@ -299,6 +437,9 @@ impl Scope {
         self: &Arc<Self>,
         question: &'a Question,
     ) -> Result<std::borrow::Cow<'a, [Choice]>> {
+        if let Some(sight) = self.sight() {
+            return sight.choices(question).map(Into::into);
+        }
         let path = match &question.choices {
             Choices::None => return Ok((&[]).into()),
             Choices::Listed(choices) => return Ok(choices.into()),
@@ -341,7 +482,7 @@ impl Template {
         self.data_sources()
             .iter()
             .find(|data| data.name == name && data.is_fixed())?;
-        Scope::new(self, None, BTreeSet::new())
+        Scope::new(self, None, BTreeSet::new(), None)
             .choices(question)
             .ok()
             .map(std::borrow::Cow::into_owned)

@@ -52,14 +52,23 @@ impl Context {
             .questions()
             .iter()
             .filter(|question| !question.secret);
-        public
+        let mut recorded = public
             .filter_map(|question| {
                 Some((
                     question.name.clone(),
                     self.answers.get(&question.name)?.clone(),
                 ))
             })
-            .collect()
+            .collect();
+        self.scope
+            .sight()
+            .inspect(|sight| sight.revise_recorded(&mut recorded));
+        recorded
+    }
+
+    /// For Copier and Cookiecutter, the pinned time, which [`crate::Pins::at`] takes back.
+    pub fn clock(&self) -> Option<String> {
+        Some(self.scope.session.as_ref()?.pins.clock())
     }
 
     /// The defaults of skipped questions that templates still see.
@@ -160,16 +169,23 @@ impl Context {
     pub fn render_text(&self, path: &str, text: &[u8]) -> Result<Vec<u8>> {
         let bodies = &self.template().bodies;
         let program = bodies.compile_file(&path.into(), &Arc::new(text.to_vec()))?;
-        self.scope
-            .evaluation(bodies)
-            .bytes(&program)
-            .map_err(|error| self.without_secrets(error))
+        match self.scope.sight() {
+            Some(sight) => sight.for_files().and_then(|sight| sight.body(&program)),
+            None => self.scope.evaluation(bodies).bytes(&program),
+        }
+        .map_err(|error| self.without_secrets(error))
     }
 
-    /// What to show after `init`.
+    /// What to show after `init`, or for Copier also after `update`.
     pub fn note(&self) -> Result<Option<String>> {
+        let own = self
+            .scope
+            .sight()
+            .map(|sight| sight.message("after"))
+            .transpose()?
+            .flatten();
         self.message(
-            self.template().model.note.as_ref(),
+            own.as_ref().or(self.template().model.note.as_ref()),
             [
                 "tpl::ops::missing_note_file",
                 "tpl::ops::note_file_not_utf8",

@@ -6,7 +6,7 @@ use jigworks_harness::{Mode, Result};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use crate::jinja::{self, Engine, Program};
+use crate::jinja::{Engine, Program};
 
 /// A file below a template's root.
 #[derive(Clone, Debug)]
@@ -21,6 +21,8 @@ pub struct SourceFile {
     pub is_templated: bool,
     /// 0 for the template's own, 1 for its parent's, and so on.
     pub layer: usize,
+    /// How many parts of its name are Jinja; the rest stay as they are.
+    pub(crate) templated_names: usize,
 }
 
 /// One part of a path. An error in its Jinja counts only when a rendering reaches it.
@@ -43,11 +45,12 @@ pub(crate) struct Compiled {
 
 impl Compiled {
     pub fn new(files: &[SourceFile], engine: &Engine) -> Self {
-        let segment = |parent, text: &str, source: &str| Segment {
+        let segment = |parent, text: &str, source: &str, is_templated: bool| Segment {
             parent,
             text: text.to_owned(),
             source: source.to_owned(),
-            program: jinja::has_tags(text).then(|| engine.compile_name(text, source)),
+            program: (is_templated && engine.dialect().has_tags(text))
+                .then(|| engine.compile_name(text, source)),
         };
         let mut folders = Vec::new();
         let mut known = FxHashMap::default();
@@ -59,13 +62,17 @@ impl Compiled {
                 .take(depth)
                 .map(|(end, _)| end)
                 .collect();
-            file.name.split('/').take(depth).fold(None, |parent, text| {
-                let source = &file.path[..ends.pop().unwrap_or_default()];
-                Some(*known.entry((parent, text)).or_insert_with(|| {
-                    folders.push(segment(parent, text, source));
-                    folders.len() - 1
-                }))
-            })
+            file.name
+                .split('/')
+                .take(depth)
+                .enumerate()
+                .fold(None, |parent, (index, text)| {
+                    let source = &file.path[..ends.pop().unwrap_or_default()];
+                    Some(*known.entry((parent, text)).or_insert_with(|| {
+                        folders.push(segment(parent, text, source, index < file.templated_names));
+                        folders.len() - 1
+                    }))
+                })
         });
         let parents: Vec<_> = parents.collect();
         let files = files
@@ -77,6 +84,7 @@ impl Compiled {
                     parent,
                     file.name.rsplit('/').next().unwrap_or_default(),
                     &file.path,
+                    file.name.matches('/').count() < file.templated_names,
                 );
                 (
                     name,

@@ -22,24 +22,32 @@ pub struct Formula {
 impl Formula {
     /// One `{{ … }}` keeps the type of its value; other Jinja gives a string.
     pub(crate) fn typed(engine: &Engine, written: Value, place: Location) -> Result<Self> {
-        Self::new(written, place, |text, place| {
+        Self::new(engine, written, place, |text, place| {
             engine.compile_value(text, place)
         })
     }
 
     /// Always gives a string.
     pub(crate) fn text(engine: &Engine, written: &str, place: Location) -> Result<Self> {
-        Self::new(written.into(), place, |text, place| {
+        Self::with_text(engine, written.into(), place)
+    }
+
+    /// A string always gives a string; any other value stays as it is.
+    pub(crate) fn with_text(engine: &Engine, written: Value, place: Location) -> Result<Self> {
+        Self::new(engine, written, place, |text, place| {
             engine.compile_text(text, place)
         })
     }
 
     fn new(
+        engine: &Engine,
         written: Value,
         place: Location,
         compile: impl Fn(&str, &Location) -> Result<Program>,
     ) -> Result<Self> {
-        let text = written.as_str().filter(|text| crate::jinja::has_tags(text));
+        let text = written
+            .as_str()
+            .filter(|text| engine.dialect().has_tags(text));
         let program = text
             .map(|text| compile(text, &place))
             .transpose()

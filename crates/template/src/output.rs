@@ -5,7 +5,7 @@ use std::{fs, io};
 
 use jigworks_harness::{Diagnostic, OrDiagnostic, Result, files, platform};
 
-use crate::{MANIFEST, Rendering, Template};
+use crate::{Rendering, Template};
 
 const WRITE_FAILED: &str = "tpl::ops::write_failed";
 /// Where files wait until all are written. A fixed name lets the next run clear an interrupted one.
@@ -87,8 +87,16 @@ impl Output {
         if staging.exists() {
             fs::remove_dir_all(&staging)?;
         }
-        files::write_tree(&staging, &rendering.file_refs())
-            .inspect_err(|_| _ = fs::remove_dir_all(&staging))?;
+        let all: Vec<_> = rendering
+            .files
+            .iter()
+            .chain(&rendering.ignored)
+            .map(crate::File::as_ref)
+            .collect();
+        let make = |folder: &String| fs::create_dir_all(staging.join(folder));
+        (files::write_tree(&staging, &all)
+            .and_then(|()| rendering.folders.iter().try_for_each(make)))
+        .inspect_err(|_| _ = fs::remove_dir_all(&staging))?;
         if !exists {
             return fs::rename(staging, folder);
         }
@@ -158,9 +166,11 @@ impl Template {
             .partials()
             .map(|(path, _)| path)
             .chain(data)
-            .chain([MANIFEST]);
+            .chain(self.kind.manifests().iter().copied());
         places.extend(files.map(|path| (folder.join(path), false)));
-        places.extend([&*self.root, "tests", "migrations"].map(|path| (folder.join(path), true)));
+        places.extend(
+            [&*self.root, "tests", "migrations", "hooks"].map(|path| (folder.join(path), true)),
+        );
         let is_bare = self
             .source()
             .repository

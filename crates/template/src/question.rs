@@ -83,9 +83,16 @@ pub struct Question {
     pub place: Location,
     /// The template that declares it: 0 is the one asked for, 1 its parent, and so on.
     pub layer: usize,
+    /// For Copier and Cookiecutter, the type in their own terms. They convert and check their answers.
+    pub(crate) declared_type: Option<String>,
 }
 
 impl Question {
+    /// The type that a Copier or Cookiecutter question converts its answer to.
+    pub fn type_name(&self) -> Option<&str> {
+        self.declared_type.as_deref()
+    }
+
     /// Reads an answer as it is typed on the command line.
     pub fn parse(&self, typed: &str) -> Result<Value> {
         let wrong =
@@ -143,7 +150,7 @@ impl Question {
                     if !offered().any(|offer| Some(offer) == text) =>
                 {
                     return Err(self
-                        .refusal("tpl::eval::invalid_choice", item, "is not offered")
+                        .refusal(INVALID_CHOICE, item, "is not offered")
                         .with_help(format!("choose from {}", text::quoted(offered())))
                         .suggesting(text.filter(|_| !self.secret).unwrap_or_default(), offered()));
                 }
@@ -165,7 +172,7 @@ impl Question {
         Ok(())
     }
 
-    fn refusal(&self, code: &'static str, value: &Value, problem: &str) -> Diagnostic {
+    pub(crate) fn refusal(&self, code: &'static str, value: &Value, problem: &str) -> Diagnostic {
         let shown = if self.secret {
             "the value".to_owned()
         } else {
@@ -179,5 +186,6 @@ impl Question {
     }
 }
 
-const WRONG_TYPE: &str = "tpl::eval::wrong_type";
+pub(crate) const INVALID_CHOICE: &str = "tpl::eval::invalid_choice";
+pub(crate) const WRONG_TYPE: &str = "tpl::eval::wrong_type";
 const INVALID_LIST: &str = "tpl::eval::invalid_list";

@@ -10,6 +10,7 @@ use minijinja::value::{Enumerator, Object};
 use rustc_hash::FxHashMap;
 
 use crate::data::Data;
+use crate::foreign::Session;
 use crate::jinja::{Engine, Evaluation, Taken, failure, to_jinja};
 use crate::{Formula, Template, Value};
 
@@ -19,6 +20,8 @@ pub(crate) struct Scope {
     /// The data sources that may use the network.
     pub allowed: BTreeSet<String>,
     pub taken: Mutex<Taken>,
+    /// For Copier and Cookiecutter.
+    pub session: Option<Session>,
     /// Each question and computed value, once it is known.
     values: FxHashMap<String, OnceLock<(Value, minijinja::Value)>>,
     /// The data that was read, in that order, by index into the model's.
@@ -35,6 +38,7 @@ impl Scope {
         template: &Template,
         project: Option<PathBuf>,
         allowed: BTreeSet<String>,
+        session: Option<Session>,
     ) -> Arc<Self> {
         let names = template
             .questions()
@@ -46,6 +50,7 @@ impl Scope {
             template: template.clone(),
             project,
             allowed,
+            session,
             taken: Mutex::default(),
             loaded: Mutex::default(),
         })
@@ -63,7 +68,10 @@ impl Scope {
     }
 
     pub fn evaluation<'a>(self: &'a Arc<Self>, engine: &'a Engine) -> Evaluation<'a> {
-        Evaluation::new(engine, self.for_jinja()).recording(&self.taken)
+        match self.sight() {
+            Some(sight) => sight.evaluation(engine, ""),
+            None => Evaluation::new(engine, self.for_jinja()).recording(&self.taken),
+        }
     }
 
     pub fn evaluate(self: &Arc<Self>, formula: &Formula) -> Result<Value> {
@@ -71,7 +79,13 @@ impl Scope {
             Some(program) => self
                 .evaluation(&self.template.formulas)
                 .value(program)
-                .map(Value::normalized),
+                .map(|value| {
+                    if self.session.is_some() {
+                        value
+                    } else {
+                        value.normalized()
+                    }
+                }),
             None => Ok(formula.written.clone()),
         }
     }

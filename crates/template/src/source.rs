@@ -7,11 +7,11 @@ use jigworks_git::{Repository, Tree, short, url};
 use jigworks_harness::{Diagnostic, OrDiagnostic, Result, platform, snapshot};
 use serde::Serialize;
 
-use crate::{Host, builtin};
+use crate::{Hooks, Host, Kind, builtin, copier};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Version {
-    /// A local repository's current branch, or a remote's default one.
+    /// A local repository's current branch, or a remote's default one; for Copier, the highest tag.
     #[default]
     Default,
     /// A branch, tag or commit.
@@ -47,6 +47,9 @@ pub struct Request {
     /// Records them too if the manifest's test settings call for it.
     pub testing: bool,
     pub reading: Reading,
+    /// `None` goes by the manifest that is there.
+    pub kind: Option<Kind>,
+    pub hooks: Hooks,
 }
 
 impl Request {
@@ -61,6 +64,8 @@ impl Request {
             coverage: false,
             testing: false,
             reading: Reading::Everything,
+            kind: None,
+            hooks: Hooks::IfTrusted,
         }
     }
 }
@@ -132,7 +137,11 @@ impl Source {
             dirty: true,
         };
         let revision = match &repository {
-            Some(repository) if !is_dirty => commit_revision(repository, name)?,
+            Some(repository) if !is_dirty => {
+                let release =
+                    name.map_or_else(|| latest_release(repository, request), |_| Ok(None))?;
+                release.map_or_else(|| commit_revision(repository, name), Ok)?
+            }
             Some(repository) if !repository.is_bare => {
                 working_tree(repository.head_when_found.clone().map(|(commit, _)| commit))
             }
@@ -261,6 +270,41 @@ fn find_local(path: &Path, address: &str) -> Result<(PathBuf, Option<Repository>
     }
 }
 
+/// For a Copier template, its highest tag.
+fn latest_release(repository: &Repository, request: &Request) -> Result<Option<Revision>> {
+    let kind = match request.kind {
+        Some(kind) => kind,
+        None if !repository.prefix.is_empty() => return Ok(None),
+        None if !repository.is_bare => {
+            Kind::among(|name| repository.top.join(name).is_file(), None)?
+        }
+        None => {
+            let names = repository
+                .git(["ls-tree", "-z", "--name-only", "HEAD"])
+                .output()?
+                .items();
+            Kind::among(|name| names.iter().any(|found| found == name), None)?
+        }
+    };
+    if kind != Kind::Copier || !repository.prefix.is_empty() {
+        return Ok(None);
+    }
+    let format = "--format=%(refname:lstrip=2) %(if)%(*objectname)%(then)%(*objectname)%(else)%(objectname)%(end)";
+    let listing = repository
+        .git(["for-each-ref", format, "refs/tags"])
+        .run()?
+        .text();
+    let (tags, commits): (Vec<_>, Vec<_>) = listing
+        .lines()
+        .filter_map(|line| line.split_once(' '))
+        .unzip();
+    Ok(copier::highest_tag(&tags).map(|index| Revision {
+        reference: tags[index].to_owned(),
+        commit: Some(commits[index].to_owned()),
+        dirty: false,
+    }))
+}
+
 fn commit_revision(repository: &Repository, name: Option<&str>) -> Result<Revision> {
     if let Some(name) = name {
         return Ok(Revision {
@@ -288,7 +332,7 @@ fn commit_revision(repository: &Repository, name: Option<&str>) -> Result<Revisi
 }
 
 /// As Git does for a submodule: `../base` from `https://host/acme/kit` is `https://host/acme/base`.
-fn join_address(address: &str, relative: &str) -> String {
+pub(crate) fn join_address(address: &str, relative: &str) -> String {
     let mut joined = address.trim_end_matches('/').to_owned();
     for part in relative
         .split('/')

@@ -6,7 +6,9 @@ use std::sync::Arc;
 
 use jigworks_harness::{Diagnostic, Result};
 
+use crate::Kind;
 use crate::files::Compiled;
+use crate::foreign::{self, Foreign};
 use crate::jinja::{Engine, Names, Partial, Probes};
 use crate::model::Model;
 use crate::{
@@ -26,6 +28,7 @@ pub(crate) enum Strictness {
 
 /// What a front end makes of a source.
 pub struct Core {
+    pub kind: Kind,
     pub name: String,
     pub description: Option<String>,
     /// The folder that is rendered.
@@ -45,6 +48,7 @@ pub struct Core {
     /// For bodies and paths.
     pub(crate) bodies: Engine,
     pub(crate) probes: Option<Arc<Probes>>,
+    pub(crate) foreign: Option<Foreign>,
 }
 
 /// Cheap to clone.
@@ -84,8 +88,17 @@ impl Template {
 
     /// Loads a source that is open already.
     pub fn from_source(source: Source, request: &Request, host: &Arc<Host>) -> Result<Self> {
-        let mut core = native::load(source, request, host)?;
-        if request.lenient {
+        let detect = || {
+            Kind::among(
+                |name| source.tree.get(name).is_some(),
+                request.root.as_deref(),
+            )
+        };
+        let mut core = match request.kind.map_or_else(detect, Ok)? {
+            Kind::Native => native::load(source, request, host)?,
+            kind => foreign::load(kind, source, request, host)?,
+        };
+        if request.lenient && core.kind == Kind::Native {
             core.warnings.extend(lint::undeclared_names(&core));
         }
         let compiled = match request.reading {
@@ -138,6 +151,16 @@ impl Template {
     /// The names of questions and computed values, and `data.NAME`, each after what it needs.
     pub fn order(&self) -> &[String] {
         &self.model.order
+    }
+
+    /// Whether it has hooks, tasks, migrations or extensions that are programs.
+    pub fn runs_code(&self) -> bool {
+        self.foreign.as_ref().is_some_and(Foreign::has_hooks) || self.needs_original()
+    }
+
+    /// Whether only Copier or Cookiecutter itself can render it, for its Python extensions.
+    pub fn needs_original(&self) -> bool {
+        self.foreign.as_ref().is_some_and(Foreign::needs_original)
     }
 
     /// Whether it has `[[compose]]` entries.

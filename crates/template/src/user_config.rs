@@ -53,11 +53,27 @@ impl UserConfig {
         }
     }
 
-    /// Replaces a leading `name:` that the user defined.
+    /// Replaces a leading `name:` that the user defined, or one of Copier's and Cookiecutter's.
     pub fn expand(&self, source: &str) -> String {
-        let shortcut = source
-            .split_once(':')
-            .and_then(|(name, rest)| Some((self.shortcuts.get(name)?, rest)));
+        let usual = |name| match name {
+            "gh" => Some("https://github.com/"),
+            "gl" => Some("https://gitlab.com/"),
+            "bb" => Some("https://bitbucket.org/"),
+            _ => None,
+        };
+        let source = source
+            .strip_prefix("git+")
+            .filter(|rest| rest.contains("://"))
+            .unwrap_or(source);
+        let shortcut = source.split_once(':').and_then(|(name, rest)| {
+            Some((
+                self.shortcuts
+                    .get(name)
+                    .map(String::as_str)
+                    .or(usual(name))?,
+                rest,
+            ))
+        });
         shortcut.map_or_else(
             || source.to_owned(),
             |(prefix, rest)| format!("{prefix}{rest}"),

@@ -1,10 +1,10 @@
 use jigworks::{Exit, output};
 use jigworks_harness::style::{FAINT, NAME, STRONG, paint};
 use jigworks_harness::{Result, text};
-use jigworks_template::{Answers, Context, SECRET, Template};
+use jigworks_template::{Answers, Context, Request, SECRET, Template};
 use serde_json::{Map, json};
 
-use crate::options::{AnswerArgs, Global, SourceArgs, load, warn_of_ignored_answers};
+use crate::options::{AnswerArgs, Global, HookArgs, SourceArgs, load, warn_of_ignored_answers};
 
 /// Show the values that a template's Jinja sees
 #[derive(Debug, clap::Args)]
@@ -23,6 +23,9 @@ pub struct ContextArgs {
     #[arg(long)]
     trust: bool,
 
+    #[command(flatten)]
+    hooks: HookArgs,
+
     /// Print the value of one expression, such as '{{ name | upper }}'
     #[arg(long, value_name = "EXPR")]
     eval: Option<String>,
@@ -32,11 +35,18 @@ impl ContextArgs {
     pub fn run(self, global: &Global) -> Result<Exit> {
         let inputs = self.answers.inputs()?;
         let host = global.host(self.trust, inputs.interactive)?;
-        let template = load(&self.source.request(&self.template, &host), &host)?;
+        let request = Request {
+            hooks: self.hooks.hooks(),
+            ..self.source.request(&self.template, &host)
+        };
+        let template = load(&request, &host)?;
         global.warn_of_ignored_files(&template)?;
         let context = template.answer(&inputs)?;
         warn_of_ignored_answers(&context);
-        context.render()?;
+        // Rendering reads the data that files use. Hooks change no value, so they need not run.
+        if !template.runs_code() {
+            context.render()?;
+        }
         match self.eval {
             Some(expression) => evaluate(&context, &expression, global),
             None => show(&context, global),

@@ -48,7 +48,7 @@ impl QuestionsArgs {
             json!({"name": data.name, "source": data.source.written, "kind": data.kind, "format": data.format, "sha256": data.sha256})
         });
         global.finish(json!({
-            "template": {"name": template.name, "description": template.description, "root": template.root},
+            "template": {"name": template.name, "description": template.description, "root": template.root, "kind": template.kind},
             "questions": questions,
             "computed": template.computed().map(|(name, _)| name).collect::<Vec<_>>(),
             "data": data.collect::<Vec<_>>(),
@@ -89,6 +89,9 @@ fn describe(template: &Template, question: &Question, order: usize) -> Value {
         let labelled = |choice: &Choice| json!({"value": choice.value, "label": choice.label(), "help": choice.help});
         value["choicesResolved"] = choices.iter().map(|choice| json!(choice.value)).collect();
         value["choicesResolvedDetails"] = choices.iter().map(labelled).collect();
+    }
+    if let Some(name) = question.type_name() {
+        value["declaredType"] = name.into();
     }
     if question.secret {
         value["secret"] = true.into();

@@ -6,7 +6,7 @@ use jigworks_harness::{Mode, Result, text};
 use jigworks_template::{Output, Request};
 use serde_json::json;
 
-use crate::options::{AnswerArgs, Global, SourceArgs, load, warn_of_ignored_answers};
+use crate::options::{AnswerArgs, Global, HookArgs, SourceArgs, load, warn_of_ignored_answers};
 
 /// Render a template into a folder, with no repository
 #[derive(Debug, clap::Args)]
@@ -28,6 +28,9 @@ pub struct RenderArgs {
     #[arg(long)]
     trust: bool,
 
+    #[command(flatten)]
+    hooks: HookArgs,
+
     /// Delete what the folder holds first; never a repository or the template
     #[arg(long)]
     force: bool,
@@ -39,10 +42,12 @@ pub struct RenderArgs {
 
 impl RenderArgs {
     pub fn run(self, global: &Global) -> Result<Exit> {
-        let inputs = self.answers.inputs()?;
+        let mut inputs = self.answers.inputs()?;
+        inputs.occasion.destination = Some(self.output.clone());
         let host = global.host(self.trust, inputs.interactive)?;
         let request = Request {
             lenient: self.lenient,
+            hooks: self.hooks.hooks(),
             ..self.source.request(&self.template, &host)
         };
         let template = load(&request, &host)?;
@@ -52,6 +57,7 @@ impl RenderArgs {
         warn_of_ignored_answers(&context);
         let rendering = context.render()?;
         rendering.warnings.iter().for_each(output::diagnostic);
+        global.show_hooks(&rendering);
         folder.write(&rendering)?;
 
         let (revision, paths) = (&template.source().revision, || {
@@ -89,6 +95,9 @@ impl RenderArgs {
             "ignoredAnswers": context.ignored_answers(),
             "skippedByGitignore": ignored_files,
         });
+        if template.runs_code() {
+            payload["hooks"] = json!({"ran": rendering.hooks, "skipped": self.hooks.skip_hooks, "byOriginalTool": template.needs_original()});
+        }
         if !rendering.composed.is_empty() {
             payload["composed"] = json!(rendering.composed);
         }

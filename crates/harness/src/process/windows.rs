@@ -10,11 +10,7 @@ pub struct Tree(Box<dyn ChildWrapper>);
 impl Tree {
     pub fn spawn(command: Command) -> io::Result<Self> {
         let mut command = CommandWrap::from(command);
-        command
-            .wrap(KillOnDrop)
-            .wrap(JobObject)
-            .spawn()
-            .map(Self)
+        command.wrap(KillOnDrop).wrap(JobObject).spawn().map(Self)
     }
 
     pub fn id(&self) -> u32 {

@@ -202,6 +202,7 @@ fn merged_files(workspace: &Workspace) -> Result<Rendering> {
         if let Some(mode) = item.mode().filter(|_| path != ATTACHMENT) {
             let (bytes, source) = (store.read(&item.id)?, path.as_str().into());
             rendering.files.push(File {
+                hooked: false,
                 path,
                 mode,
                 bytes,

@@ -4,13 +4,12 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use jigworks_harness::{Diagnostic, Result};
-use minijinja::syntax::SyntaxConfig;
 use minijinja::{Environment, UndefinedBehavior, Value};
 use rustc_hash::FxHashMap;
 
 use super::error::{EXPRESSION, failure};
 use super::program::{Origin, Text};
-use super::{Probes, probes};
+use super::{Dialect, Probes, probes};
 
 /// One step, or 64 bytes of text, costs one.
 const FUEL: u64 = 4_000_000;
@@ -18,36 +17,6 @@ const FUEL: u64 = 4_000_000;
 pub(super) const DECLARED: &str = "__declared";
 /// Starts the engine's name for a piece, which no file can have.
 const PIECE: char = '\0';
-
-/// What differs between the Jinjas that templates are written for.
-pub struct Dialect {
-    pub syntax: SyntaxConfig,
-    /// Filters that take the place of an operator, such as `%`, or follow a literal: `[]`, `()`, `{}`.
-    pub replacements: &'static [(&'static str, &'static str)],
-    /// A filter that goes before each of these filters, and after each of their arguments.
-    pub coercions: (&'static str, &'static [&'static str]),
-    pub has_tuples: bool,
-    /// Whether an expression gives the same value every time, so that equal ones need run only once.
-    pub is_pure: bool,
-    /// Adds the filters, tests and functions.
-    pub configure: fn(&mut Environment<'static>),
-}
-
-impl Dialect {
-    pub(super) fn replacement(&self, form: &str) -> Option<&'static str> {
-        self.replacements
-            .iter()
-            .find(|(replaced, _)| *replaced == form)
-            .map(|(_, filter)| *filter)
-    }
-
-    pub(super) fn coercion(&self, filter: &str) -> Option<&'static str> {
-        self.coercions
-            .1
-            .contains(&filter)
-            .then_some(self.coercions.0)
-    }
-}
 
 /// The names that a template declares. A table with fixed members has each as `table.member`.
 #[derive(Clone, Debug, Default)]

@@ -21,11 +21,12 @@ impl Fault {
         let span = error
             .range()
             .or_else(|| Some(text::line_span(source, error.line()?)));
+        Self::malformed(error.detail().unwrap_or("malformed tag"), span)
+    }
+
+    pub fn malformed(detail: &str, span: Option<Range<usize>>) -> Self {
         let help = "mend the tag; if these braces are another language's, put them between {% raw %} and {% endraw %}";
-        let message = format!(
-            "syntax error: {}",
-            error.detail().unwrap_or("malformed tag")
-        );
+        let message = format!("syntax error: {detail}");
         Self {
             diagnostic: Diagnostic::error(EXPRESSION, message).with_help(help),
             span,

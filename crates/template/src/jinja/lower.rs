@@ -13,6 +13,8 @@ use super::{Dialect, Names};
 #[derive(Clone, Copy, Debug)]
 pub struct Outcome {
     pub offset: usize,
+    /// Its line, if the source was translated and so the offset does not tell.
+    pub line: Option<usize>,
     pub label: &'static str,
 }
 
@@ -62,6 +64,7 @@ impl<'a> Lowering<'a> {
         let outcomes = self.outcomes.as_mut()?;
         outcomes.push(Outcome {
             offset: span.start_offset as usize,
+            line: None,
             label,
         });
         let partial = self.partial.map(|id| id.to_string()).unwrap_or_default();
@@ -328,6 +331,10 @@ fn has_fixed_length(sequence: &Expr<'_>) -> bool {
     use minijinja::machinery::ast::CallArg;
     match sequence {
         Expr::List(_) | Expr::Tuple(_) | Expr::Map(_) | Expr::Const(_) => true,
+        // What the translation from Jinja2 puts round a sequence.
+        Expr::Filter(filter) if matches!(filter.name, "__iterate" | "__dict" | "list") => {
+            filter.expr.as_ref().is_some_and(has_fixed_length)
+        }
         Expr::Call(call) => {
             let is_constant = |argument| matches!(argument, &CallArg::Pos(Expr::Const(_)));
             matches!(&call.expr, Expr::Var(function) if function.id == "range")

@@ -4,6 +4,7 @@
 //! the checks of undeclared names and the coverage probes put in. MiniJinja compiles and runs that.
 
 mod convert;
+mod dialect;
 mod engine;
 mod error;
 mod evaluation;
@@ -21,8 +22,9 @@ mod version2;
 use std::sync::Arc;
 
 pub(crate) use convert::{from_jinja, to_jinja};
-pub(crate) use engine::{Dialect, Engine, Names, Partial, Partials, Settings};
-pub(crate) use error::failure;
+pub(crate) use dialect::Dialect;
+pub(crate) use engine::{Engine, Names, Partial, Partials, Settings};
+pub(crate) use error::{describe, failure};
 pub(crate) use evaluation::Evaluation;
 pub(crate) use facts::{Facts, Mention, Read};
 use jigworks_harness::{Location, Result};

@@ -18,6 +18,7 @@ pub fn syntax() -> SyntaxConfig {
 pub fn dialect() -> Dialect {
     Dialect {
         syntax: syntax(),
+        python: None,
         replacements: &[
             ("~", "__concat"),
             ("%", "__remainder"),
@@ -33,7 +34,7 @@ pub fn dialect() -> Dialect {
         ),
         has_tuples: false,
         is_pure: true,
-        configure,
+        configure: std::sync::Arc::new(configure),
     }
 }
 

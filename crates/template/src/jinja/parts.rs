@@ -46,7 +46,7 @@ impl Template {
                 (Token::Ident(name), Some(Part::Statement { keyword, .. }))
                     if keyword.is_empty() =>
                 {
-                    *keyword = name
+                    *keyword = name;
                 }
                 (Token::Assign, Some(Part::Statement { assigns, .. })) => *assigns = true,
                 _ => {}

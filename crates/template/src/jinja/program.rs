@@ -66,6 +66,14 @@ pub struct Program {
 }
 
 impl Program {
+    pub fn path(&self) -> &str {
+        self.text.path()
+    }
+
+    pub fn source(&self) -> &[u8] {
+        &self.text.bytes
+    }
+
     /// Whether it is one `{{ … }}` that keeps the type of its value.
     pub fn is_typed(&self) -> bool {
         self.is_typed
@@ -156,6 +164,48 @@ impl Text {
 
     pub fn lower(&self, shared: &Shared, with_marks: bool) -> Result<Lowered> {
         let source = text::utf8(EXPRESSION, self.path(), &self.bytes)?;
+        let dialect = &shared.dialect;
+        if dialect.python.is_none() {
+            return self
+                .lower_source(source, shared, with_marks)
+                .map_err(|fault| self.place(fault.diagnostic, fault.span));
+        } else if !dialect.has_tags(source) && matches!(self.origin, Origin::File(_)) {
+            return Ok(Lowered::literal(source));
+        }
+        let translated = dialect
+            .translated(source, false)
+            .map_err(|fault| self.place(fault.diagnostic, fault.span))?;
+        let in_source = |span| dialect.span_in(source, &translated, span);
+        let lowered = self.lower_source(&translated, shared, with_marks);
+        let mut lowered =
+            lowered.map_err(|fault| self.place(fault.diagnostic, fault.span.map(in_source)))?;
+        let [own, theirs] =
+            [source, &translated].map(|text| std::cell::LazyCell::new(|| line_starts(text)));
+        let line = |offset| {
+            theirs
+                .partition_point(|&start| start <= offset)
+                .min(own.len())
+                - 1
+        };
+        for piece in &mut lowered.pieces {
+            for (_, span) in &mut piece.marks {
+                let start = own[line(span.start)];
+                *span = start..start + source[start..].lines().next().map_or(0, str::len);
+            }
+            piece
+                .outcomes
+                .iter_mut()
+                .for_each(|outcome| outcome.line = Some(line(outcome.offset) + 1));
+        }
+        Ok(lowered)
+    }
+
+    fn lower_source(
+        &self,
+        source: &str,
+        shared: &Shared,
+        with_marks: bool,
+    ) -> Result<Lowered, Fault> {
         let template = match parse(source, &shared.dialect.syntax) {
             Ok(template) => template,
             // A shell's `${#list[@]}` is no unclosed comment in a file that has no Jinja at all.
@@ -164,12 +214,9 @@ impl Text {
                     && !super::has_tags(source)
                     && matches!(self.origin, Origin::File(_)) =>
             {
-                return Ok(Lowered {
-                    parts: vec![Part::Literal(0..source.len())],
-                    ..Lowered::default()
-                });
+                return Ok(Lowered::literal(source));
             }
-            Err(Fault { diagnostic, span }) => return Err(self.place(diagnostic, span)),
+            Err(fault) => return Err(fault),
         };
         let mut lowering = Lowering::new(&shared.dialect);
         lowering.names = shared.settings.names.as_deref();
@@ -224,12 +271,29 @@ impl Text {
         };
         let branches = outcomes().map(|outcome| Branch {
             path: self.path().to_owned(),
-            line: line_ends.partition_point(|&end| end < outcome.offset) + 1,
+            line: outcome
+                .line
+                .unwrap_or_else(|| line_ends.partition_point(|&end| end < outcome.offset) + 1),
             block: offsets.partition_point(|&offset| offset < outcome.offset),
             outcome: format!("{prefix}{}", outcome.label),
         });
         probes.register(branches.collect())
     }
+}
+
+impl Lowered {
+    fn literal(source: &str) -> Self {
+        Self {
+            parts: vec![Part::Literal(0..source.len())],
+            ..Self::default()
+        }
+    }
+}
+
+fn line_starts(text: &str) -> Vec<usize> {
+    [0].into_iter()
+        .chain(memchr::memchr_iter(b'\n', text.as_bytes()).map(|end| end + 1))
+        .collect()
 }
 
 fn take_piece(lowering: &mut Lowering<'_>) -> Piece {

@@ -41,6 +41,7 @@ impl Shape {
 
     /// The conditions under which a `when` is true.
     pub fn conditions_of(when: &str, dialect: &Dialect) -> Vec<String> {
+        let when = dialect.readable(when).unwrap_or_default();
         match parse(when.trim(), &dialect.syntax).as_ref().map(children) {
             Ok([Stmt::EmitExpr(emit)]) => conditions(&emit.expr, true, dialect),
             _ => Vec::new(),
@@ -52,7 +53,7 @@ impl Shape {
 pub fn shapes(text: &str, dialect: &Dialect) -> Option<Vec<Shape>> {
     extend(
         vec![Shape::default()],
-        children(&parse(text, &dialect.syntax).ok()?),
+        children(&parse(&dialect.readable(text).ok()?, &dialect.syntax).ok()?),
         dialect,
     )
 }

@@ -220,7 +220,7 @@ proptest! {
 
     #[test]
     fn lowering_cutting_and_probes_change_nothing(text in template(), is_probed: bool) {
-        let plain = Dialect { replacements: &[], coercions: ("", &[]), has_tuples: true, configure: |_| {}, ..native::dialect() };
+        let plain = Dialect { replacements: &[], coercions: ("", &[]), has_tuples: true, configure: Arc::new(|_| {}), ..native::dialect() };
         let mut reference = minijinja::Environment::new();
         reference.set_syntax(native::syntax());
         // Keywords that the generator puts in the wrong place parse as names.

@@ -9,7 +9,11 @@ use crate::{Choices, Message, Migration, Question, Template, Value};
 
 pub fn check(template: &Template) -> Result<Vec<Diagnostic>> {
     let model = &template.model;
-    let mut findings = migrations(template)?;
+    let mut findings = if template.kind == crate::Kind::Native {
+        migrations(template)?
+    } else {
+        Vec::new()
+    };
     findings.extend(
         template
             .warnings
@@ -103,7 +107,7 @@ fn invalid_default(question: &Question) -> Option<Diagnostic> {
     let default = question
         .default
         .as_ref()
-        .filter(|default| !default.is_expression())?;
+        .filter(|default| !default.is_expression() && question.type_name().is_none())?;
     let result = match &question.choices {
         Choices::Listed(choices) => question.check(&default.written, choices),
         Choices::None | Choices::From(_) => question.check_type(&default.written),

@@ -70,7 +70,7 @@ fn shapes(text: &str, core: &Core) -> Vec<Shape> {
             given: Vec::new(),
         }]
     };
-    if !jinja::has_tags(text) {
+    if !core.bodies.dialect().has_tags(text) {
         return plain(text.trim().to_owned(), text.trim());
     }
     let mut shapes = jinja::shapes(text, core.bodies.dialect())

@@ -19,7 +19,7 @@ pub struct Checker<'a> {
     /// For each question that may be undefined, the conditions under which it is not.
     gates: HashMap<&'a str, Vec<String>>,
     /// Every name that any file binds: a partial sees those of the file that includes it.
-    locals: OnceLock<HashSet<&'a str>>,
+    locals: OnceLock<HashSet<String>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -94,12 +94,9 @@ impl<'a> Checker<'a> {
     pub fn names_and_partials(&self) -> Vec<Diagnostic> {
         let mut findings = Vec::new();
         let mut seen = HashSet::new();
-        for file in self
-            .core
-            .files
-            .iter()
-            .filter(|file| jinja::has_tags(&file.name))
-        {
+        for file in self.core.files.iter().filter(|file| {
+            file.templated_names == usize::MAX && self.core.bodies.dialect().has_tags(&file.name)
+        }) {
             let mut above = file.name.as_str();
             while !above.is_empty() && seen.insert(above) {
                 let (rest, text) = above.rsplit_once('/').unwrap_or(("", above));
@@ -130,8 +127,12 @@ impl<'a> Checker<'a> {
 
     /// Unknown filters and partials in a string of the manifest.
     pub fn formula(&self, formula: &Formula) -> Vec<Diagnostic> {
-        let facts = formula
+        let text = formula
             .source()
+            .filter(|_| !self.has_extensions())
+            .and_then(|text| self.core.formulas.dialect().readable(text).ok());
+        let facts = text
+            .as_ref()
             .and_then(|text| Facts::of(text, self.core.formulas.dialect(), |error, _| error).ok());
         facts
             .iter()
@@ -140,10 +141,33 @@ impl<'a> Checker<'a> {
             .collect()
     }
 
+    /// Python extensions may add any name, filter or test.
+    fn has_extensions(&self) -> bool {
+        self.core
+            .foreign
+            .as_ref()
+            .is_some_and(crate::foreign::Foreign::needs_original)
+    }
+
     fn check(&self, subject: &Subject<'_>) -> Vec<Diagnostic> {
-        let facts = match Facts::of(subject.text, self.core.bodies.dialect(), |error, span| {
-            subject.place(error, span)
-        }) {
+        let dialect = self.core.bodies.dialect();
+        let text = match dialect.readable(subject.text) {
+            Ok(text) => text,
+            Err(fault)
+                if self.has_extensions() && fault.diagnostic.message.contains("unexpected tag") =>
+            {
+                return Vec::new();
+            }
+            Err(fault) => {
+                return vec![recoded(
+                    subject.place(fault.diagnostic, fault.span.unwrap_or_default()),
+                    SYNTAX,
+                )];
+            }
+        };
+        let place =
+            |finding, span| subject.place(finding, dialect.span_in(subject.text, &text, span));
+        let facts = match Facts::of(&text, dialect, place) {
             Ok(facts) => facts,
             Err(_)
                 if !jinja::has_tags(subject.text)
@@ -154,8 +178,11 @@ impl<'a> Checker<'a> {
             }
             Err(error) => return vec![recoded(error, SYNTAX)],
         };
-        let mut found = self.unknown(&facts);
-        found.extend(self.undeclared(subject, &facts));
+        let mut found = Vec::new();
+        if !self.has_extensions() {
+            found.extend(self.unknown(&facts));
+            found.extend(self.undeclared(subject, &facts));
+        }
         if subject.role != Role::Inherited {
             found.extend(self.shadowing(&facts));
             found.extend(facts.foreign.iter().map(|span| {
@@ -168,7 +195,7 @@ impl<'a> Checker<'a> {
         }
         found
             .into_iter()
-            .map(|(finding, span)| subject.place(finding, span))
+            .map(|(finding, span)| place(finding, span))
             .collect()
     }
 
@@ -232,7 +259,7 @@ impl<'a> Checker<'a> {
                 {
                     return None;
                 }
-                _ if shares && self.all_locals().contains(name) => return None,
+                _ if shares && self.all_locals().contains(*name) => return None,
                 _ => (*name).to_owned(),
             };
             let is_foreign = facts
@@ -257,7 +284,7 @@ impl<'a> Checker<'a> {
         found.collect()
     }
 
-    fn all_locals(&self) -> &HashSet<&'a str> {
+    fn all_locals(&self) -> &HashSet<String> {
         self.locals.get_or_init(|| {
             let bodies = self
                 .core
@@ -268,10 +295,19 @@ impl<'a> Checker<'a> {
             let texts = bodies
                 .chain(self.core.partials.values().map(|partial| &partial.text))
                 .filter_map(|bytes| str::from_utf8(bytes).ok());
-            let facts = texts.filter_map(|text| {
-                Facts::of(text, self.core.bodies.dialect(), |error, _| error).ok()
+            let dialect = self.core.bodies.dialect();
+            let shared = texts.filter_map(|text| {
+                let text = dialect.readable(text).ok()?;
+                let facts = Facts::of(&text, dialect, |error, _| error).ok()?;
+                Some(
+                    facts
+                        .shared
+                        .into_iter()
+                        .map(str::to_owned)
+                        .collect::<Vec<_>>(),
+                )
             });
-            facts.flat_map(|facts| facts.shared).collect()
+            shared.flatten().collect()
         })
     }
 

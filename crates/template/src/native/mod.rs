@@ -89,6 +89,8 @@ pub(crate) fn load(source: Source, request: &Request, host: &Arc<Host>) -> Resul
         reading => reading,
     };
     let mut core = Core {
+        kind: crate::Kind::Native,
+        foreign: None,
         name: manifest.name.clone(),
         description: manifest.description.clone(),
         root: leaf.root.clone(),
@@ -207,6 +209,7 @@ fn read_files(layers: &[Layer], reading: Reading) -> Result<Vec<SourceFile>> {
             is_templated: may_hold_jinja(entry) && !files::is_binary(&bytes),
             bytes: Arc::new(bytes),
             layer,
+            templated_names: usize::MAX,
         }
     });
     Ok(files.collect())

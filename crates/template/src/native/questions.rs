@@ -69,6 +69,7 @@ impl Declaration<'_> {
             secret: entry.secret,
             place: self.document.place(&["questions", self.name]),
             layer,
+            declared_type: None,
         })
     }
 

@@ -1,0 +1,389 @@
+//! What surrounds the rendering of files: kept random values, hooks, and the original tool.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+use std::sync::atomic::Ordering;
+
+use jigworks_harness::{Diagnostic, OrDiagnostic, Result, files, text};
+
+use super::hooks::{self, Hook, Runner, SCRATCH, Scratch};
+use super::{Hooks, Manifest, Sight, chance, original};
+use crate::python::object::locked;
+use crate::render::sort_apart;
+use crate::walk::Layout;
+use crate::{Context, File, Inputs, Rendering, SourceFile};
+
+/// A template's code for one rendering, in the order in which it runs.
+#[derive(Default)]
+pub(crate) struct Plan {
+    /// Migrations that see the last rendering.
+    pub on_previous: Vec<Hook>,
+    /// Hooks that see an empty folder.
+    pub before: Vec<Hook>,
+    pub after: Vec<Hook>,
+}
+
+impl Plan {
+    fn all(&self) -> impl Iterator<Item = &Hook> {
+        self.on_previous
+            .iter()
+            .chain(&self.before)
+            .chain(&self.after)
+    }
+}
+
+impl<'a> Sight<'a> {
+    pub(crate) fn folder_name(&self) -> String {
+        let own = || {
+            Some(
+                std::path::absolute(self.destination())
+                    .ok()?
+                    .file_name()?
+                    .to_string_lossy()
+                    .into_owned(),
+            )
+        };
+        self.occasion()
+            .folder_name
+            .clone()
+            .or_else(own)
+            .unwrap_or_default()
+    }
+
+    pub(crate) fn runner<'s>(&self, scratch: &'s Scratch) -> Runner<'s>
+    where
+        'a: 's,
+    {
+        let template = self.template();
+        Runner {
+            scratch,
+            host: &template.host,
+            kind: template.kind,
+            clock: Some(self.session.pins.seconds()),
+            output: String::new(),
+        }
+    }
+
+    /// From the places of a scratch folder to the real ones.
+    pub(super) fn moves(&self, scratch: &Scratch) -> [(PathBuf, PathBuf); 2] {
+        let destination = self.destination();
+        let real = std::path::absolute(&destination)
+            .ok()
+            .filter(|_| !self.foreign.is_under_test);
+        [
+            (scratch.project.clone(), real.unwrap_or(destination)),
+            (scratch.template(), self.address().into()),
+        ]
+    }
+
+    /// A copy of the names as files see them, which a hook's own Jinja may have changed.
+    pub(crate) fn for_files(&self) -> Result<Self> {
+        let sight = self.fork();
+        match &self.foreign.manifest {
+            Manifest::Cookiecutter(manifest) if self.foreign.hooks != Hooks::Skip => {
+                drop(manifest.hooks(&sight, "pre_gen_project", None)?);
+            }
+            Manifest::Cookiecutter(_) => {}
+            Manifest::Copier(_) => sight.set("_copier_phase", "render"),
+        }
+        Ok(sight)
+    }
+
+    /// `moment` is `before` or `after`.
+    pub(crate) fn message(&self, moment: &str) -> Result<Option<crate::Message>> {
+        match &self.foreign.manifest {
+            Manifest::Copier(manifest) if !self.foreign.needs_original() => {
+                manifest.message(self, moment)
+            }
+            _ => Ok(None),
+        }
+    }
+
+    pub(crate) fn layout(&self) -> Result<Layout> {
+        match &self.foreign.manifest {
+            Manifest::Copier(manifest) => manifest.layout(self),
+            Manifest::Cookiecutter(manifest) => Ok(manifest.layout(self)),
+        }
+    }
+}
+
+impl Context {
+    pub(crate) fn render_foreign(&self, asked: &Sight<'_>) -> Result<Rendering> {
+        let (foreign, previous) = (asked.foreign, &asked.occasion().previous);
+        let mut rendering;
+        if foreign.needs_original() {
+            rendering = original::render(asked)?;
+            let code = foreign
+                .shelf
+                .paths()
+                .filter(|path| path.rsplit('.').next() == Some("py") || path.starts_with("hooks/"));
+            let all = code
+                .chain(self.template().files().iter().map(|file| &*file.path))
+                .filter(|_| !previous.is_empty());
+            let texts: Vec<_> = all
+                .filter_map(|path| foreign.shelf.read_path(path).transpose())
+                .collect::<Result<_>>()?;
+            let texts: Vec<_> = texts
+                .iter()
+                .map(|bytes| String::from_utf8_lossy(bytes))
+                .collect();
+            chance::keep_from_hooks(
+                &mut rendering.files,
+                previous,
+                &texts.join("\n"),
+                &self.known_text(&[]),
+            );
+        } else {
+            let sight = asked.for_files()?;
+            rendering = self.own_files(Some(&sight), &|_| true)?;
+            let steady = self.keep_random_values(asked, &mut rendering.files)?;
+            merge_duplicates(&mut rendering, &foreign.manifest);
+            sort_apart(&mut rendering.files, "tpl::render::collision")?;
+            if foreign.has_hooks() && foreign.hooks != Hooks::Skip {
+                self.run_hooks(&sight, &mut rendering, &steady)?;
+            }
+        }
+        if foreign.hooks == Hooks::Skip && foreign.has_hooks() {
+            let warning = Diagnostic::warning(
+                "tpl::hooks::skipped",
+                "the template's hooks and tasks were skipped, so the result may be incomplete",
+            );
+            rendering.warnings.push(warning);
+        } else if foreign.has_hooks() {
+            hooks::separate_ignored(&mut rendering);
+        }
+        if let Manifest::Copier(manifest) = &foreign.manifest {
+            manifest.finish(asked, &mut rendering)?;
+        }
+        rendering.hook_output = self.masked(&rendering.hook_output);
+        Ok(rendering)
+    }
+
+    /// Gives the files as they are with other random values, if there are any.
+    fn keep_random_values(&self, asked: &Sight<'_>, files: &mut [File]) -> Result<Vec<File>> {
+        let (session, previous) = (asked.session, &asked.occasion().previous);
+        if previous.is_empty() || !session.has_drawn.load(Ordering::Relaxed) {
+            return Ok(Vec::new());
+        }
+        let mut inputs = Inputs {
+            interactive: false,
+            ..session.inputs.clone()
+        };
+        inputs.occasion.pins = Some(session.pins.clone());
+        let by_chance = locked(&session.by_chance).clone();
+        inputs.recorded.extend(
+            self.answers()
+                .clone()
+                .into_iter()
+                .filter(|(name, _)| !by_chance.contains(name)),
+        );
+        let other = self
+            .template()
+            .answer_shifted(&inputs, true, &mut |_| None)?;
+        let sight = other
+            .scope
+            .sight()
+            .map(|sight| sight.for_files())
+            .transpose()?;
+        let shifted = other
+            .own_files(sight.as_ref(), &|_: &SourceFile| true)?
+            .files;
+        chance::keep_from_template(files, &shifted, previous);
+        Ok(shifted)
+    }
+
+    /// All that the template itself puts into a project.
+    fn known_text(&self, files: &[File]) -> String {
+        let files = files
+            .iter()
+            .map(|file| format!("{}\n{}\n", file.path, String::from_utf8_lossy(&file.bytes)));
+        files
+            .chain(self.answers().values().map(|value| format!("{value}\n")))
+            .collect()
+    }
+
+    fn run_hooks(
+        &self,
+        sight: &Sight<'_>,
+        rendering: &mut Rendering,
+        shifted: &[File],
+    ) -> Result<()> {
+        let (foreign, occasion) = (sight.foreign, sight.occasion());
+        let scratch = Scratch::new(&match &foreign.manifest {
+            Manifest::Cookiecutter(manifest) => manifest.project_name(sight)?,
+            Manifest::Copier(_) => sight.folder_name(),
+        })?;
+        let mut runner = sight.runner(&scratch);
+        let plan = match &foreign.manifest {
+            Manifest::Copier(manifest) => manifest.plan(sight, &mut runner)?,
+            Manifest::Cookiecutter(manifest) => manifest.plan(sight, &scratch)?,
+        };
+        let copy = scratch.template().display().to_string();
+        rendering.hooks = plan
+            .all()
+            .map(|hook| self.masked(&hook.label().replace(&copy, &sight.address())))
+            .collect();
+        if !rendering.hooks.is_empty() && !foreign.is_trusted {
+            return Err(Hook::refusal(&rendering.hooks));
+        }
+        let mut code = plan.all().map(Hook::code).collect::<Vec<_>>().join("\n");
+        if code.contains(&copy) {
+            foreign.shelf.write_to(&scratch.template())?;
+        }
+        let known = self.known_text(if shifted.is_empty() {
+            &rendering.files
+        } else {
+            shifted
+        });
+        Execution {
+            runner,
+            moves: sight.moves(&scratch),
+            plan: &plan,
+            previous: &occasion.previous,
+        }
+        .run(rendering, &occasion.carried)?;
+        if !occasion.previous.is_empty() {
+            code.push_str(&foreign.shelf.scripts_named_in(&code)?);
+            chance::keep_from_hooks(&mut rendering.files, &occasion.previous, &code, &known);
+        }
+        Ok(())
+    }
+}
+
+/// Two files with one path: Cookiecutter keeps the later, and Copier minds only if they differ.
+fn merge_duplicates(rendering: &mut Rendering, manifest: &Manifest) {
+    rendering
+        .files
+        .sort_by(|left, right| left.path.cmp(&right.path));
+    rendering.files.dedup_by(|later, earlier| {
+        let differs = later.path == earlier.path && later.bytes != earlier.bytes;
+        if differs && matches!(manifest, Manifest::Cookiecutter(_)) {
+            let message = format!(
+                "{} both need the path `{}`; the second is kept",
+                text::quoted([&earlier.source, &later.source]),
+                later.path
+            );
+            rendering
+                .warnings
+                .push(Diagnostic::warning("tpl::render::collision", message));
+            std::mem::swap(later, earlier);
+            return true;
+        }
+        later.path == earlier.path && !differs
+    });
+}
+
+struct Execution<'a> {
+    runner: Runner<'a>,
+    moves: [(PathBuf, PathBuf); 2],
+    plan: &'a Plan,
+    previous: &'a [File],
+}
+
+fn find<'a>(all: &'a [File], path: &str) -> Option<&'a File> {
+    all.iter().find(|file| file.path == path)
+}
+
+/// Of a file's content; empty if there is no such file.
+fn digest(file: Option<&File>) -> String {
+    file.map(|file| files::sha256(&file.bytes)[..16].to_owned())
+        .unwrap_or_default()
+}
+
+/// Each path at which two trees differ, with the digest of what the first has there.
+fn changes(before: &[File], after: &[File]) -> BTreeMap<String, String> {
+    let [before, after] = [before, after].map(|all| {
+        all.iter()
+            .map(|file| (&file.path, file))
+            .collect::<BTreeMap<_, _>>()
+    });
+    let paths: BTreeSet<_> = before.keys().chain(after.keys()).collect();
+    let differs = |path: &&&String| {
+        before.get(*path).map(|file| &file.bytes) != after.get(*path).map(|file| &file.bytes)
+    };
+    paths
+        .into_iter()
+        .filter(differs)
+        .map(|path| ((*path).clone(), digest(before.get(path).copied())))
+        .collect()
+}
+
+impl Execution<'_> {
+    fn run(mut self, rendering: &mut Rendering, carried: &BTreeMap<String, String>) -> Result<()> {
+        let (scratch, plan) = (self.runner.scratch, self.plan);
+        let mut carried = carried.clone();
+        let mut migrated = self.previous.to_vec();
+        if !plan.on_previous.is_empty() {
+            scratch.write(self.previous, &[])?;
+            plan.on_previous
+                .iter()
+                .try_for_each(|hook| self.runner.run(hook, &scratch.project))?;
+            migrated = scratch.read(self.previous, &self.moves)?.0;
+            // What a migration adds stays; the rest is the new version's to say.
+            let added = changes(self.previous, &migrated)
+                .into_iter()
+                .filter(|(_, before)| before.is_empty());
+            carried.extend(added);
+            let emptied = std::fs::remove_dir_all(&scratch.project)
+                .and_then(|()| std::fs::create_dir(&scratch.project));
+            emptied.or_diagnostic(SCRATCH, || "cannot clear the scratch folder")?;
+        }
+        plan.before
+            .iter()
+            .try_for_each(|hook| self.runner.run(hook, &scratch.project))?;
+        scratch.write(&rendering.files, &rendering.folders)?;
+        let rendered = rendering.files.clone();
+        let mut restored = BTreeMap::new();
+        // An update runs first what every rendering runs, and then its migrations.
+        let cut = if self.previous.is_empty() {
+            0
+        } else {
+            plan.after.iter().take_while(|hook| !hook.runs_once).count()
+        };
+        for (index, hook) in plan.after.iter().map(Some).chain([None]).enumerate() {
+            if index == cut && !carried.is_empty() {
+                restored = self.restore(&carried, &migrated, &rendered)?;
+            }
+            let Some(hook) = hook else { break };
+            let before = hook
+                .runs_once
+                .then(|| scratch.read(&rendered, &self.moves))
+                .transpose()?;
+            self.runner.run(hook, &scratch.project)?;
+            if let Some((before, _)) = before {
+                for (path, digest) in changes(&before, &scratch.read(&rendered, &self.moves)?.0) {
+                    restored.entry(path).or_insert(digest);
+                }
+            }
+        }
+        (rendering.files, rendering.folders) = scratch.read(&rendered, &self.moves)?;
+        (rendering.carried, rendering.hook_output) = (restored, self.runner.output);
+        Ok(())
+    }
+
+    /// Puts back what code that ran once did to each file that the template has not changed since.
+    fn restore(
+        &self,
+        carried: &BTreeMap<String, String>,
+        previous: &[File],
+        rendered: &[File],
+    ) -> Result<BTreeMap<String, String>> {
+        let scratch = self.runner.scratch;
+        let present = scratch.read(rendered, &self.moves)?.0;
+        let mut holding = carried.clone();
+        holding.retain(|path, before| digest(find(&present, path)) == *before);
+        let kept: Vec<_> = previous
+            .iter()
+            .filter(|file| holding.contains_key(&file.path))
+            .cloned()
+            .collect();
+        for file in present
+            .iter()
+            .filter(|file| holding.contains_key(&file.path))
+        {
+            let removed = std::fs::remove_file(scratch.project.join(&file.path));
+            removed.or_diagnostic(SCRATCH, || format!("cannot remove `{}`", file.path))?;
+        }
+        scratch.write(&kept, &[]).map(|()| holding)
+    }
+}

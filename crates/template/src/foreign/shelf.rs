@@ -1,0 +1,389 @@
+//! A template's files as a checkout would show them: with links, submodules and line endings.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use jigworks_git::{Entry, Repository, Tree, url};
+use jigworks_harness::files::{self, FileRef};
+use jigworks_harness::{Diagnostic, Mode, OrDiagnostic, Result};
+
+use super::join;
+use crate::{Host, Source, SourceFile};
+
+/// Links in a row, and submodules within submodules.
+const MOST_STEPS: usize = 32;
+/// Files that links to folders may multiply a template to.
+const MOST_FILES: usize = 500_000;
+
+#[derive(Default)]
+pub(crate) struct Shelf {
+    trees: Vec<Tree>,
+    /// Each file with the index of its tree.
+    entries: BTreeMap<String, (usize, Entry)>,
+    targets: BTreeMap<String, String>,
+    /// For each `.gitattributes` that asks for CRLF, its folder and the files that it means.
+    attributes: Vec<(String, Gitignore)>,
+    /// The contents of files that are in no tree.
+    held: BTreeMap<String, Arc<Vec<u8>>>,
+}
+
+/// A file to render: where it appears, and where its content is.
+pub(crate) struct Listed {
+    pub path: String,
+    real: String,
+}
+
+impl Shelf {
+    pub fn new(tree: Tree) -> Result<Self> {
+        let mut shelf = Self::default();
+        shelf.add("", tree).map(|()| shelf)
+    }
+
+    pub fn of_files(all: Vec<crate::File>) -> Self {
+        let mut shelf = Self {
+            trees: vec![Tree::default()],
+            ..Self::default()
+        };
+        for crate::File {
+            path, mode, bytes, ..
+        } in all
+        {
+            shelf.targets.extend(
+                (mode == Mode::Symlink)
+                    .then(|| (path.clone(), String::from_utf8_lossy(&bytes).into_owned())),
+            );
+            shelf.held.insert(path.clone(), bytes);
+            shelf.entries.insert(
+                path.clone(),
+                (
+                    0,
+                    Entry {
+                        path,
+                        mode,
+                        id: None,
+                    },
+                ),
+            );
+        }
+        shelf
+    }
+
+    fn add(&mut self, folder: &str, tree: Tree) -> Result<()> {
+        let is_wanted = |entry: &&Entry| {
+            entry.mode == Mode::Symlink || entry.path.rsplit('/').next() == Some(".gitattributes")
+        };
+        let wanted: Vec<_> = tree.entries().iter().filter(is_wanted).collect();
+        for (entry, bytes) in wanted.iter().zip(tree.read(&wanted)?) {
+            let (path, text) = (join(folder, &entry.path), String::from_utf8_lossy(&bytes));
+            if entry.mode == Mode::Symlink {
+                self.targets.insert(path, text.into_owned());
+            } else if text.contains("eol=crlf") {
+                self.attributes.push((
+                    path.trim_end_matches(".gitattributes").to_owned(),
+                    crlf_rules(&text),
+                ));
+            }
+        }
+        let index = self.trees.len();
+        self.entries.extend(
+            tree.entries()
+                .iter()
+                .map(|entry| (join(folder, &entry.path), (index, entry.clone()))),
+        );
+        self.trees.push(tree);
+        Ok(())
+    }
+
+    /// With the files of every submodule, from its checkout or else from its address.
+    pub fn with_submodules(source: &Source, host: &Host) -> Result<Self> {
+        let mut shelf = Self::default();
+        let mut pending = vec![(String::new(), source.address.clone(), source.tree.clone())];
+        while let Some((folder, address, tree)) = pending.pop() {
+            for (path, commit) in tree
+                .submodules()
+                .iter()
+                .filter(|_| folder.matches('/').count() < MOST_STEPS)
+            {
+                let place = join(&folder, path);
+                let own = submodule_address(&tree, path, &address)?;
+                let checkout = source
+                    .folder
+                    .as_ref()
+                    .map(|top| top.join(&place))
+                    .filter(|path| path.join(".git").exists());
+                let inner = submodule(checkout.as_deref(), &own, commit, host).map_err(|cause| {
+                    Diagnostic::error("tpl::render::submodule", format!("cannot read the submodule `{place}`"))
+                        .with_help("check it out with `git submodule update --init`, or make its address reachable")
+                        .caused_by(cause)
+                })?;
+                pending.push((place, own, inner));
+            }
+            shelf.add(&folder, tree)?;
+        }
+        Ok(shelf)
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &str> {
+        self.entries.keys().map(String::as_str)
+    }
+
+    pub fn below<'a>(&'a self, folder: &str) -> impl Iterator<Item = &'a str> + use<'a> {
+        let prefix = join(folder, "");
+        let paths = self
+            .entries
+            .range(prefix.clone()..)
+            .map(|(path, _)| path.as_str());
+        paths.take_while(move |path| path.starts_with(&prefix))
+    }
+
+    /// Follows every link. `None` if that leaves the template or never ends.
+    fn resolve(&self, path: &str) -> Option<String> {
+        let mut pending: Vec<_> = path.rsplit('/').collect();
+        let (mut real, mut steps) = (Vec::new(), 0);
+        while let Some(name) = pending.pop() {
+            match name {
+                "" | "." => continue,
+                ".." => drop(real.pop()?),
+                _ => real.push(name),
+            }
+            if let Some(target) = self.targets.get(&real.join("/")) {
+                steps += 1;
+                (steps < MOST_STEPS && !target.starts_with('/')).then(|| real.pop())?;
+                pending.extend(target.rsplit('/'));
+            }
+        }
+        Some(real.join("/"))
+    }
+
+    pub fn is_file(&self, path: &str) -> bool {
+        self.resolve(path)
+            .is_some_and(|real| self.entries.contains_key(&real))
+    }
+
+    pub fn read_path(&self, path: &str) -> Result<Option<Arc<Vec<u8>>>> {
+        let real = self
+            .resolve(path)
+            .filter(|real| self.entries.contains_key(real));
+        real.map_or(Ok(None), |real| {
+            Ok(self.read(&[&real])?.pop().map(Arc::new))
+        })
+    }
+
+    /// The text of the scripts whose names occur in some commands.
+    pub fn scripts_named_in(&self, commands: &str) -> Result<String> {
+        let is_named = |path: &&str| {
+            let name = path
+                .rsplit('/')
+                .next()
+                .unwrap_or_default()
+                .trim_end_matches(".jinja");
+            matches!(
+                name.rsplit_once('.'),
+                Some((_, "py" | "sh" | "bash" | "js" | "ps1"))
+            ) && commands.contains(name)
+        };
+        let texts = self.read(&self.paths().filter(is_named).collect::<Vec<_>>())?;
+        Ok(String::from_utf8_lossy(&texts.join(&b'\n')).into_owned())
+    }
+
+    fn read(&self, paths: &[&str]) -> Result<Vec<Vec<u8>>> {
+        let mut contents = vec![Vec::new(); paths.len()];
+        for (index, tree) in self.trees.iter().enumerate() {
+            let own = paths.iter().zip(&mut contents).filter_map(|(path, slot)| {
+                let (owner, entry) = self.entries.get(*path)?;
+                if let Some(known) = self
+                    .targets
+                    .get(*path)
+                    .map(String::as_bytes)
+                    .or(self.held.get(*path).map(|bytes| &bytes[..]))
+                {
+                    *slot = known.to_vec();
+                    return None;
+                }
+                (*owner == index).then_some((entry, (path, slot)))
+            });
+            let (entries, slots): (Vec<_>, Vec<_>) = own.unzip();
+            for ((path, slot), bytes) in slots.into_iter().zip(tree.read(&entries)?) {
+                *slot = if self.wants_crlf(path) && !files::is_binary(&bytes) {
+                    files::with_line_ends(&bytes, b"\r\n")
+                } else {
+                    bytes
+                };
+            }
+        }
+        Ok(contents)
+    }
+
+    fn wants_crlf(&self, path: &str) -> bool {
+        let verdicts = self.attributes.iter().filter_map(|(folder, rules)| {
+            Some((
+                folder.len(),
+                rules.matched(path.strip_prefix(folder)?, false),
+            ))
+        });
+        verdicts
+            .filter(|(_, verdict)| !verdict.is_none())
+            .max_by_key(|(depth, _)| *depth)
+            .is_some_and(|(_, verdict)| verdict.is_ignore())
+    }
+
+    /// The files below a folder. A link is followed unless `keeps` it, given whether it is to a folder.
+    pub fn list(
+        &self,
+        folder: &str,
+        is_wanted: &dyn Fn(&str) -> bool,
+        keeps: fn(bool) -> bool,
+    ) -> Result<Vec<Listed>> {
+        let mut listed = Vec::new();
+        let mut pending: Vec<_> = self
+            .resolve(folder)
+            .map(|real| (folder.to_owned(), real, 0))
+            .into_iter()
+            .collect();
+        while let Some((shown, real, steps)) = pending.pop() {
+            for inner in self.below(&real) {
+                let path = join(&shown, &inner[join(&real, "").len()..]);
+                if !is_wanted(&path) {
+                    continue;
+                }
+                if !self.targets.contains_key(inner) {
+                    listed.push(Listed {
+                        path,
+                        real: inner.to_owned(),
+                    });
+                    continue;
+                }
+                let target = self.resolve(inner);
+                let is_folder = target
+                    .as_ref()
+                    .is_some_and(|target| self.below(target).next().is_some());
+                match target {
+                    _ if keeps(is_folder) => listed.push(Listed {
+                        path,
+                        real: inner.to_owned(),
+                    }),
+                    Some(real) if self.entries.contains_key(&real) => {
+                        listed.push(Listed { path, real });
+                    }
+                    Some(real)
+                        if is_folder
+                            && steps < MOST_STEPS
+                            && listed.len() + pending.len() < MOST_FILES =>
+                    {
+                        pending.push((path, real, steps + 1));
+                    }
+                    _ => {
+                        let error = Diagnostic::error(
+                            "tpl::render::symlink",
+                            format!(
+                                "the link to `{}` leads to nothing in the template",
+                                self.targets[inner]
+                            ),
+                        );
+                        return Err(error.in_file(path).with_help("point it at a file or folder of the template that does not hold the link itself"));
+                    }
+                }
+            }
+        }
+        Ok(listed)
+    }
+
+    /// Each file as it is, named by its path below `root`.
+    pub fn source_files(&self, listed: &[Listed], root: &str) -> Result<Vec<SourceFile>> {
+        let contents = self.read(&listed.iter().map(|file| &*file.real).collect::<Vec<_>>())?;
+        let files = listed.iter().zip(contents).map(|(file, bytes)| SourceFile {
+            path: file.path.as_str().into(),
+            name: file.path[join(root, "").len()..].to_owned(),
+            mode: self.entries[&file.real].1.mode,
+            bytes: Arc::new(bytes),
+            is_templated: false,
+            layer: 0,
+            templated_names: usize::MAX,
+        });
+        Ok(files.collect())
+    }
+
+    /// Makes a checkout, for the template's own code to read.
+    pub fn write_to(&self, folder: &Path) -> Result<()> {
+        let contents = self.read(&self.paths().collect::<Vec<_>>())?;
+        let all: Vec<_> = self
+            .entries
+            .iter()
+            .zip(&contents)
+            .map(|((path, (_, entry)), bytes)| FileRef {
+                path,
+                mode: entry.mode,
+                bytes,
+            })
+            .collect();
+        let is_safe = |file: &FileRef<'_>| {
+            file.path
+                .split('/')
+                .all(|part| crate::render::refusal(part).is_none())
+        };
+        let all: Vec<_> = all.into_iter().filter(is_safe).collect();
+        let mut submodules = self.trees.iter().take(1).flat_map(Tree::submodules);
+        let written = files::write_tree(folder, &all).and_then(|()| {
+            submodules.try_for_each(|(path, _)| std::fs::create_dir_all(folder.join(path)))
+        });
+        written.or_diagnostic(super::hooks::SCRATCH, || "cannot copy the template")
+    }
+}
+
+/// The patterns that ask for CRLF; those that ask for something else become exceptions.
+fn crlf_rules(attributes: &str) -> Gitignore {
+    let mut rules = GitignoreBuilder::new("");
+    for line in attributes.lines() {
+        let words: Vec<_> = line.split_whitespace().collect();
+        if words
+            .iter()
+            .any(|word| ["eol=lf", "-text", "binary", "-eol", "!eol"].contains(word))
+            && !words[0].starts_with('#')
+        {
+            rules.add_line(None, &format!("!{}", words[0])).ok();
+        } else if words.contains(&"eol=crlf") {
+            rules.add_line(None, words[0]).ok();
+        }
+    }
+    rules.build().unwrap_or_else(|_| Gitignore::empty())
+}
+
+fn submodule_address(tree: &Tree, path: &str, parent: &str) -> Result<String> {
+    let bytes = tree.read_path(".gitmodules")?.unwrap_or_default();
+    let text = String::from_utf8_lossy(&bytes);
+    let field = |section: &'_ str, key: &str| {
+        let mut pairs = section.lines().filter_map(|line| line.split_once('='));
+        pairs
+            .find(|(name, _)| name.trim() == key)
+            .map(|(_, value)| value.trim().trim_matches('"').to_owned())
+    };
+    let section = text
+        .split("[submodule")
+        .find(|section| field(section, "path").as_deref() == Some(path));
+    let address = section
+        .and_then(|section| field(section, "url"))
+        .unwrap_or_default();
+    Ok(if address.starts_with('.') {
+        crate::source::join_address(parent, &address)
+    } else {
+        address
+    })
+}
+
+fn submodule(checkout: Option<&Path>, address: &str, commit: &str, host: &Host) -> Result<Tree> {
+    if let Some(repository) = checkout.map(Repository::discover).transpose()?.flatten()
+        && let Ok(tree) = Tree::of_commit(&repository, commit, &[])
+    {
+        return Ok(tree);
+    }
+    // As in Git, a submodule may not reach into this machine's other repositories.
+    if !url::is_url(address) || address.starts_with("file:") {
+        return Err(Diagnostic::error(
+            "tpl::render::submodule",
+            format!("`{address}` is not a remote address"),
+        ));
+    }
+    Tree::of_commit(&host.cache.open(address, Some(commit))?, commit, &[])
+}

@@ -1,0 +1,110 @@
+//! Jinja2 as Python runs it, on MiniJinja: its grammar, values, methods, filters and tests.
+//!
+//! What is not supported is an error that names it, never other output.
+
+mod call;
+mod checks;
+mod clock;
+mod collections;
+mod filters;
+mod format;
+mod functions;
+pub(crate) mod json;
+pub(crate) mod object;
+mod operators;
+pub(crate) mod print;
+mod random;
+mod regex;
+pub(crate) mod strings;
+mod translate;
+mod wrap;
+pub(crate) mod yaml;
+
+use minijinja::{AutoEscape, Environment, Error, ErrorKind, Value};
+
+use call::Call;
+pub(crate) use filters::{
+    YIELDED, add_ansible_filters, add_cookiecutter_extensions, to_float, to_integer,
+};
+pub(crate) use functions::add_copier_functions;
+pub use random::Pins;
+pub(crate) use random::{Draws, PINS};
+pub(crate) use translate::{Syntax, is_crlf, translate};
+
+type Result<T = Value> = std::result::Result<T, Error>;
+
+/// The functions that every template sees, also one that is imported without context.
+const GLOBALS: [&str; 9] = [
+    "range",
+    "dict",
+    "namespace",
+    "cycler",
+    "joiner",
+    "lipsum",
+    "pathjoin",
+    "uuid4",
+    "random_ascii_string",
+];
+/// The most characters or items that one operation makes.
+const LARGEST: usize = 32 << 20;
+/// The deepest that printing and comparing go into a value, which may hold itself.
+const DEEPEST: usize = 100;
+
+/// Fills an empty environment with what Jinja2 itself has.
+pub(crate) fn configure(environment: &mut Environment<'static>) {
+    environment.set_auto_escape_callback(|_| AutoEscape::None);
+    environment.set_formatter(|output, state, value| {
+        let text = print::text(value)?;
+        if matches!(state.auto_escape(), AutoEscape::None) || value.is_safe() {
+            return Ok(output.write_str(&text)?);
+        }
+        Ok(output.write_str(&print::escape_html(&text))?)
+    });
+    environment.set_unknown_method_callback(|state, value, name, arguments| {
+        call::require_defined(state, value)?;
+        let call = Call::new(name, arguments);
+        if name != "get" && name != "setdefault" {
+            call.require_defined(state)?;
+        }
+        match value.as_str() {
+            Some(text) => strings::method(text, &call),
+            None => collections::method(value, &call),
+        }
+    });
+    operators::install(environment);
+    filters::install(environment);
+    checks::install(environment);
+    functions::install(environment);
+}
+
+fn fail<T>(message: impl Into<String>) -> Result<T> {
+    Err(Error::new(ErrorKind::InvalidOperation, message.into()))
+}
+
+fn unsupported<T>(what: impl std::fmt::Display) -> Result<T> {
+    fail(format!("{what} is not supported"))
+}
+
+fn check_size(size: usize) -> Result<()> {
+    if size > LARGEST {
+        return unsupported(format_args!("a value of more than {LARGEST} items"));
+    }
+    Ok(())
+}
+
+fn deeper(depth: usize) -> Result<usize> {
+    if depth == DEEPEST {
+        return unsupported(format_args!("a value nested deeper than {DEEPEST} levels"));
+    }
+    Ok(depth + 1)
+}
+
+fn is_variable_name(name: &str) -> bool {
+    let reserved = [
+        "true", "True", "false", "False", "none", "None", "loop", "self",
+    ];
+    strings::is_identifier(name) && !reserved.contains(&name)
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,452 @@
+//! Jinja2's tags, and the scopes that MiniJinja draws differently.
+
+use std::fmt::{Display, Write};
+
+use super::lexer::Token;
+use super::{Parsed, SyntaxError, Translator, literal};
+use crate::python::GLOBALS;
+
+fn line_ends(text: &str) -> usize {
+    memchr::memchr_iter(b'\n', text.as_bytes()).count()
+}
+
+impl<'a> Translator<'a> {
+    fn tag(&mut self, content: impl Display) {
+        let _ = write!(self.output, "{{% {content} %}}");
+    }
+
+    fn print(&mut self, code: impl Display) {
+        let _ = write!(self.output, "{{{{ {code} }}}}");
+    }
+
+    /// Makes up for stripped lines in a comment, so that each tag stays on its line.
+    fn catch_up(&mut self) {
+        let offset = self.offset();
+        let owed = self.owed_lines + line_ends(&self.source[self.counted..offset]);
+        (self.counted, self.owed_lines) = (offset, 0);
+        if owed > 0 {
+            let _ = write!(self.output, "{{#{}#}}", "\n".repeat(owed));
+        }
+    }
+
+    fn data(&mut self, text: &str) {
+        let offset = self.offset();
+        self.owed_lines += line_ends(&self.source[self.counted..offset]);
+        self.counted = offset + text.len();
+        let bytes = text.as_bytes();
+        let opens = |index: usize| matches!(bytes.get(index + 1), None | Some(b'{' | b'%' | b'#'));
+        if !memchr::memchr_iter(b'{', bytes).any(opens) {
+            self.output.push_str(text);
+        } else if text.contains("endraw") {
+            self.owed_lines += line_ends(text);
+            self.print(format_args!("{}|safe", literal(text)));
+        } else {
+            let _ = write!(self.output, "{{% raw %}}{text}{{% endraw %}}");
+        }
+    }
+
+    fn end_tag(&mut self) -> Parsed<()> {
+        if *self.peek() != Token::TagEnd {
+            return Err(self.unexpected("the end of the tag"));
+        }
+        self.index += 1;
+        Ok(())
+    }
+
+    /// Translates up to one of the closing words and returns it. `opened` is where the block began.
+    pub(super) fn body(&mut self, closers: &[&'static str], opened: usize) -> Parsed<&'static str> {
+        loop {
+            match *self.peek() {
+                Token::Data(text) => {
+                    self.data(text);
+                    self.index += 1;
+                    continue;
+                }
+                Token::VariableStart => {
+                    self.catch_up();
+                    self.index += 1;
+                    let code = self.tuple(true)?;
+                    self.print(code);
+                }
+                Token::BlockStart => {
+                    self.catch_up();
+                    self.index += 1;
+                    if let Some(closer) = self.eat_any(closers) {
+                        return Ok(closer);
+                    }
+                    self.nested(Self::statement)?;
+                }
+                _ => {
+                    let Some(closer) = closers.last() else {
+                        return Ok("");
+                    };
+                    return Err(SyntaxError::new(
+                        opened,
+                        format!("this block has no `{closer}`"),
+                    ));
+                }
+            }
+            self.end_tag()?;
+        }
+    }
+
+    /// Ends the current tag, then translates the block that it opens.
+    fn block(&mut self, closers: &[&'static str], opened: usize) -> Parsed<&'static str> {
+        self.eat(":");
+        self.end_tag()?;
+        self.body(closers, opened)
+    }
+
+    fn enclose(&mut self, head: impl Display, closer: &'static str, opened: usize) -> Parsed<()> {
+        self.tag(head);
+        self.block(&[closer], opened)?;
+        self.tag(closer);
+        Ok(())
+    }
+
+    fn statement(&mut self) -> Parsed<()> {
+        let (start, word) = (self.offset(), self.name()?);
+        match word {
+            "if" => self.condition(start)?,
+            "for" => self.iteration(start)?,
+            "set" => self.assignment(start)?,
+            "with" => self.scope(start)?,
+            "macro" => self.definition(start)?,
+            "call" => {
+                let parameters = if self.is("(") {
+                    self.parameters()?
+                } else {
+                    Vec::new()
+                };
+                let head = format!("call({}) {}", signature(&parameters), self.expression()?);
+                self.enclose(head, "endcall", start)?;
+            }
+            "filter" => {
+                let filters = self.filter_chain()?;
+                self.enclose(format_args!("filter {filters}"), "endfilter", start)?;
+            }
+            "autoescape" => {
+                let head = format!("autoescape not not {}", self.expression()?.operand());
+                self.enclose(head, "endautoescape", start)?;
+            }
+            "block" => {
+                let mut head = format!("block {}", self.name()?);
+                while let Some(word) = self.eat_any(&["scoped", "required"]) {
+                    head = format!("{head} {word}");
+                }
+                self.enclose(head, "endblock", start)?;
+                self.index += usize::from(matches!(self.peek(), Token::Name(_)));
+            }
+            "extends" => {
+                let name = self.expression()?;
+                self.tag(format_args!("extends {name}"));
+            }
+            "include" => self.include()?,
+            "import" | "from" => self.import(word)?,
+            "print" => loop {
+                let code = self.expression()?;
+                self.print(code);
+                if !self.eat(",") {
+                    break;
+                }
+            },
+            _ => self.extension(word, start)?,
+        }
+        Ok(())
+    }
+
+    fn extension(&mut self, word: &str, start: usize) -> Parsed<()> {
+        match word {
+            _ if !self.syntax.tags.contains(&word) => {
+                let message = match word {
+                    "do" => "the tag `do` needs the extension jinja2.ext.do".to_owned(),
+                    "break" | "continue" => {
+                        format!("the tag `{word}` needs the extension jinja2.ext.loopcontrols")
+                    }
+                    "now" => "the tag `now` needs the extension jinja2_time.TimeExtension".into(),
+                    _ => format!("unexpected tag `{word}`"),
+                };
+                return Err(SyntaxError::new(start, message));
+            }
+            "do" => {
+                let code = self.tuple(true)?;
+                self.print(code.filtered("__discard"));
+            }
+            "now" => self.now()?,
+            "yield" => {
+                let name = self.target()?;
+                self.expect("from")?;
+                let items = self
+                    .expression()?
+                    .filtered(format_args!("__yield({})", literal(&name)));
+                self.tag(format_args!("for {name} in {items}"));
+                self.block(&["endyield"], start)?;
+
+                self.tag("endfor");
+            }
+            _ => self.tag(word),
+        }
+        Ok(())
+    }
+
+    /// In `'utc' + 'days=2'` the operator is the tag's own, and means a shift.
+    fn now(&mut self) -> Parsed<()> {
+        let (zone, shift) = self.shifted()?;
+        let format = if self.eat(",") {
+            self.expression()?.to_string()
+        } else {
+            "none".to_owned()
+        };
+        self.print(zone.filtered(format_args!("__now({format}{shift})")));
+        Ok(())
+    }
+
+    fn condition(&mut self, start: usize) -> Parsed<()> {
+        let mut word = "if";
+        while word != "endif" {
+            word = if word == "else" {
+                self.tag(word);
+                self.block(&["endif"], start)?
+            } else {
+                let condition = self.tuple(false)?;
+                self.tag(format_args!("{word} {condition}"));
+                self.block(&["elif", "else", "endif"], start)?
+            };
+        }
+        self.tag(word);
+        Ok(())
+    }
+
+    fn iteration(&mut self, start: usize) -> Parsed<()> {
+        let target = self.target()?;
+        self.expect("in")?;
+        let mut head = format!(
+            "for {target} in {}",
+            self.tuple(false)?.filtered("__iterate")
+        );
+        if self.eat("if") {
+            head = format!("{head} if {}", self.expression()?.operand());
+        }
+        if self.eat("recursive") {
+            head.push_str(" recursive");
+        }
+        self.tag(head);
+        if self.block(&["else", "endfor"], start)? == "else" {
+            self.tag("else");
+            self.block(&["endfor"], start)?;
+        }
+        self.tag("endfor");
+        Ok(())
+    }
+
+    /// The names on the left of an assignment.
+    fn target(&mut self) -> Parsed<String> {
+        let mut target = String::new();
+        loop {
+            if self.eat("(") {
+                let _ = write!(target, "({})", self.nested(Self::target)?);
+                self.expect(")")?;
+            } else {
+                let name = self.name()?;
+                self.assigned.push(name);
+                target.push_str(name);
+                if self.eat(".") {
+                    let _ = write!(target, ".{}", self.name()?);
+                }
+            }
+            if !self.eat(",") {
+                return Ok(target);
+            }
+            target.push(',');
+            if self.is("in") || self.is(")") {
+                return Ok(target);
+            }
+        }
+    }
+
+    fn filter_chain(&mut self) -> Parsed<String> {
+        let mut chain = self.filter()?;
+        while self.eat("|") {
+            chain = format!("{chain}|{}", self.filter()?);
+        }
+        Ok(chain)
+    }
+
+    fn assignment(&mut self, start: usize) -> Parsed<()> {
+        let mut target = self.target()?;
+        if self.eat("=") {
+            let value = self.tuple(true)?;
+            self.tag(format_args!("set {target} = {value}"));
+            return Ok(());
+        } else if self.eat("|") {
+            target = format!("{target}|{}", self.filter_chain()?);
+        }
+        self.tag(format_args!("set {target}"));
+        self.enclose("with", "endwith", start)
+            .map(|()| self.tag("endset"))
+    }
+
+    /// All values are computed before any name is bound.
+    fn scope(&mut self, start: usize) -> Parsed<()> {
+        let (mut targets, mut values) = (String::new(), String::new());
+        while *self.peek() != Token::TagEnd {
+            if !targets.is_empty() {
+                self.expect(",")?;
+            }
+            let _ = write!(targets, "({}),", self.target()?);
+            self.expect("=")?;
+            let _ = write!(values, "{},", self.expression()?);
+        }
+        self.enclose(
+            format_args!("with ({targets}) = ({values})"),
+            "endwith",
+            start,
+        )
+    }
+
+    fn parameters(&mut self) -> Parsed<Vec<Parameter<'a>>> {
+        self.expect("(")?;
+        let mut earlier = Vec::new();
+        self.separated(")", |this| {
+            let (name, mark) = (this.name()?, this.read.len());
+            let default = this.eat("=").then(|| this.expression()).transpose()?;
+            let reads_earlier = this.read[mark..].iter().any(|name| earlier.contains(name));
+            earlier.push(name);
+            Ok(Parameter {
+                name,
+                default: default.map(|code| code.to_string()),
+                reads_earlier,
+            })
+        })
+    }
+
+    fn definition(&mut self, start: usize) -> Parsed<()> {
+        let (name, mut parameters) = (self.name()?, self.parameters()?);
+        self.assigned.push(name);
+        let (head, mark) = (self.output.len(), self.read.len());
+        for parameter in parameters
+            .iter_mut()
+            .filter(|parameter| parameter.reads_earlier)
+        {
+            let default = parameter
+                .default
+                .replace(UNDEFINED.to_owned())
+                .unwrap_or_default();
+            self.tag(format_args!(
+                "set {0} = {0}|default({default})",
+                parameter.name
+            ));
+        }
+        self.block(&["endmacro"], start)?;
+        self.tag("endmacro");
+        let count = parameters.len();
+        let extras = ["varargs", "kwargs"].map(|extra| {
+            let is_used = self.read[mark..].contains(&extra)
+                && parameters.iter().all(|parameter| parameter.name != extra);
+            parameters.extend(is_used.then(|| Parameter {
+                name: extra,
+                default: Some("none".to_owned()),
+                reads_earlier: false,
+            }));
+            is_used
+        });
+        let opening = format!("{{% macro {name}({}) %}}", signature(&parameters));
+        self.output.insert_str(head, &opening);
+        if let [true, _] | [_, true] = extras {
+            let [varargs, kwargs] = extras;
+            self.tag(format_args!(
+                "set {name} = {name}|__variadic({count}, {varargs}, {kwargs})"
+            ));
+        }
+        Ok(())
+    }
+
+    fn has_context(&mut self) -> Option<bool> {
+        (*self.look(1) == Token::Name("context")).then_some(())?;
+        let word = self.eat_any(&["with", "without"])?;
+        self.index += 1;
+        Some(word == "with")
+    }
+
+    /// A scope in which the context and this template's own names are undefined.
+    fn blind_scope(&self) -> String {
+        let context = self.syntax.context_names.iter().map(String::as_str);
+        let mut names: Vec<_> = context.chain(self.assigned.iter().copied()).collect();
+        names.sort_unstable();
+        names.dedup();
+        names.retain(|name| !GLOBALS.contains(name) && crate::python::is_variable_name(name));
+        let bindings: Vec<_> = names
+            .iter()
+            .map(|name| format!("{name} = {UNDEFINED}"))
+            .collect();
+        format!("with {}", bindings.join(", "))
+    }
+
+    fn include(&mut self) -> Parsed<()> {
+        let name = self.expression()?;
+        let mut options = "";
+        if self.eat("ignore") {
+            self.expect("missing")?;
+            options = " ignore missing";
+        }
+        if self.has_context() == Some(false) && !self.is_for_reading {
+            self.tag(format_args!("with __name = {name}"));
+            self.tag(self.blind_scope());
+            self.tag(format_args!("include __name{options}"));
+            self.tag("endwith");
+        } else {
+            self.tag("with");
+            self.tag(format_args!("include {name}{options}"));
+        }
+        self.tag("endwith");
+        Ok(())
+    }
+
+    fn import(&mut self, word: &str) -> Parsed<()> {
+        let template = self.expression()?;
+        self.expect(if word == "import" { "as" } else { "import" })?;
+        let mut names = Vec::new();
+        let mut has_context = None;
+        while has_context.is_none() {
+            let name = self.name()?;
+            names.push((name, if self.eat("as") { self.name()? } else { name }));
+            let has_more = self.eat(",");
+            has_context = self.has_context().or((!has_more).then_some(false));
+        }
+        if has_context == Some(true) || self.is_for_reading {
+            self.tag(format_args!("import {template} as __module"));
+        } else {
+            self.tag(format_args!("set __import = namespace(name={template})"));
+            self.tag(self.blind_scope());
+            self.tag("import __import.name as __module");
+            self.tag("set __import.module = __module");
+            self.tag("endwith");
+            self.tag("set __module = __import.module");
+        }
+        for (name, alias) in names {
+            self.assigned.push(alias);
+            match word {
+                "import" => self.tag(format_args!("set {alias} = __module")),
+                _ => self.tag(format_args!("set {alias} = __module.{name}")),
+            }
+        }
+        Ok(())
+    }
+}
+
+/// An expression whose value is undefined.
+const UNDEFINED: &str = "()[0]";
+
+struct Parameter<'a> {
+    name: &'a str,
+    default: Option<String>,
+    reads_earlier: bool,
+}
+
+fn signature(parameters: &[Parameter<'_>]) -> String {
+    let written = parameters.iter().map(|parameter| match &parameter.default {
+        Some(default) => format!("{}={default}", parameter.name),
+        None => parameter.name.to_owned(),
+    });
+    written.collect::<Vec<_>>().join(", ")
+}

@@ -1,0 +1,9 @@
+//! YAML 1.1 as `PyYAML` reads and writes it.
+
+mod emit;
+mod load;
+mod resolve;
+mod scalar;
+
+pub(super) use emit::dump_filter;
+pub(crate) use load::{Document, Fault, Loader, load_all, load_one};
