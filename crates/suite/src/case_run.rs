@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use jigworks_harness::files::FileRef;
 use jigworks_harness::snapshot::Change;
 use jigworks_harness::{Diagnostic, Result, interrupt};
-use jigworks_template::{Inputs, Rendering};
+use jigworks_template::{File, Inputs, Rendering};
 
 use crate::case::{Case, Stage};
 use crate::expect;
@@ -115,7 +115,8 @@ impl<'a> CaseRun<'a> {
                 return Ok(());
             }
         };
-        let files = rendering.file_refs();
+        rendering.hook_output.lines().for_each(|line| self.progress.output(line));
+let files: Vec<_> = rendering.files.iter().chain(&rendering.ignored).map(File::as_ref).collect();
         self.sandbox
             .iter()
             .try_for_each(|sandbox| sandbox::write(sandbox.folder(), &files))?;
@@ -142,17 +143,25 @@ impl<'a> CaseRun<'a> {
     }
 
     fn render(&mut self) -> Result<Rendering> {
-        let context = self.suite.template.answer(&self.inputs());
+        let Suite { template, snapshots, options, .. } = self.suite;
+let mut inputs = self.inputs();
+if self.case.file.snapshot && template.runs_code() {
+    inputs.occasion.previous = snapshots.files(&self.case.name, options.write).into();
+}
+let context = template.answer(&inputs);
         let context = context.map_err(|error| self.placed(error))?;
-        let rendering = context.render();
+        let rendering = match expect::files_to_read(&self.case.file.expect) {
+Some(is_read) if self.sandbox.is_none() && !self.case.file.snapshot => context.render_keeping(&is_read),
+_ => context.render(),
+};
         self.result.taken = context.taken();
+        self.result.files = rendering.as_ref().map_or(0, |rendering| rendering.files.len());
         rendering
     }
 
     /// All that follows the rendering but `finally`. `unmet` has what the caller checked itself.
     pub fn check(&mut self, rendering: &Rendering, unmet: Vec<Failure>) -> Result<()> {
         let (expected, files) = (&self.case.file.expect, rendering.file_refs());
-        self.result.files = files.len();
         self.commands(Stage::Rendered);
         interrupt::check()?;
         if self.suite.options.write {
@@ -161,13 +170,13 @@ impl<'a> CaseRun<'a> {
                 self.suite.snapshots.record(self.case, &files)?;
             return Ok(());
         }
-        self.result.failures.extend(unmet);
         self.result.failures.extend(expect::check(expected, &files));
         self.result.failures.extend(expect::check_valid(
             expected,
             self.suite.template,
             rendering,
         ));
+        self.result.failures.extend(unmet);
         if self.case.file.snapshot {
             self.compare_snapshot(&files);
         }

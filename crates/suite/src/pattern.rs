@@ -48,7 +48,7 @@ impl Pattern {
     }
 
     fn select_by_glob<'a>(&self, files: &[FileRef<'a>]) -> Vec<FileRef<'a>> {
-        if !self.path.contains(['*', '?', '[', '{']) {
+        if !self.may_be_glob() {
             return Vec::new();
         }
         let depth = if self.is_anchored { "" } else { "**/" };
@@ -61,8 +61,12 @@ impl Pattern {
         files.iter().filter(matches).copied().collect()
     }
 
+    pub fn may_be_glob(&self) -> bool {
+        self.path.contains(['*', '?', '[', '{'])
+    }
+
     pub fn is_or_holds(&self, path: &str) -> bool {
-        and_folders(path).any(|part| part == self.path)
+        path.strip_prefix(&self.path).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
     }
 
     /// Whether the path is this file, or in this folder, on a file system that ignores letter case.

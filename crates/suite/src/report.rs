@@ -67,7 +67,7 @@ impl Report {
                 "failed": self.results.len() - passed,
                 "snapshotsWritten": with(&[State::Written, State::Updated]),
                 "snapshotsCompared": with(&[State::Compared]),
-                "commandsEnabled": suite.runs_commands,
+                "commandsEnabled": suite.options.skip_commands.is_none(),
                 "commandsRun": results().map(|result| result.commands_run).sum::<usize>(),
                 "durationsRecorded": self.durations_recorded,
             },

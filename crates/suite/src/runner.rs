@@ -72,6 +72,10 @@ pub fn test(
     options: &Options,
     reporters: Vec<Box<dyn Reporter>>,
 ) -> Result<Report> {
+    let settings = &template.test_settings;
+    if options.coverage || settings.min_coverage.is_some() || settings.explore {
+        target::refuse_python(template, "measure or explore branches")?;
+    }
     let discovered = target.discover(template)?;
     let mut selection = Selection::new(template, target, &discovered, options)?;
     let folder = (options.write || options.record_durations)
@@ -103,6 +107,10 @@ pub fn test(
             Err(error) => run.add_finding(error),
         }
     }
+    if run.plan().steps.is_empty() {
+        let error = Diagnostic::error("tpl::testing::no_tests", "every case was left out, so nothing was checked");
+        run.add_finding(error.with_help("let the hooks run, or set `explore = true` in the manifest's test settings"));
+    }
     for warning in oddities {
         run.add_finding(warning);
     }
@@ -122,6 +130,11 @@ impl Suite<'_> {
     /// Names all that the flags take out of the run.
     fn narrow(&self, selection: &mut Selection) -> Demands {
         let (options, settings) = (self.options, &self.template.test_settings);
+        if let Some(reason) = options.skip_commands.filter(|_| self.template.runs_code()) {
+            for case in std::mem::take(&mut selection.cases) {
+                selection.leave_out(&case.name, &format!("{reason}, and the template has hooks"));
+            }
+        }
         let is_whole = selection.left_out.is_empty() && !options.write;
         // One job of a CI matrix has to explore.
         let explores = options.cases.is_empty()
@@ -276,7 +289,9 @@ impl Suite<'_> {
     fn explore(&self, run: &Run, discovered: &Discovered) -> Option<Exploration> {
         let (step, started) = (run.plan().steps.len() - 1, Instant::now());
         run.begin(step);
-        let exploration = Exploration::of(self.template, discovered).ok()?;
+        let template = if self.template.runs_code() { Template::load(&self.target.request_to_explore(), self.host) } else { Ok(self.template.clone()) };
+let exploration = template.and_then(|template| Exploration::of(&template, discovered));
+let exploration = exploration.inspect_err(|error| run.add_finding(error.clone())).ok()?;
         run.end(
             step,
             Outcome::of(exploration.diagnostics(), started.elapsed())

@@ -4,9 +4,9 @@ use std::path::Path;
 
 use jigworks_git::{Repository, Tree};
 use jigworks_harness::files::FileRef;
-use jigworks_harness::snapshot::{self, Change, Damage, Snapshot, Store};
+use jigworks_harness::snapshot::{self, Change, Damage, Entry, Snapshot, Store};
 use jigworks_harness::{Diagnostic, OrDiagnostic, Result};
-use jigworks_template::Source;
+use jigworks_template::{File, Source};
 use serde::Serialize;
 
 use crate::case::Case;
@@ -78,6 +78,15 @@ impl Snapshots {
         (!entries.is_empty())
             .then(|| Snapshot::from_files(files.collect()))
             .transpose()
+    }
+
+    /// What was recorded, from which hooks keep the values that they make at random.
+    pub fn files(&self, name: &str, from_disk: bool) -> Vec<File> {
+        let snapshot = if from_disk { self.store.open(name) } else { self.open(name) };
+        // Damage is reported when the snapshot is compared.
+        let Ok(Some(snapshot)) = snapshot else { return Vec::new() };
+        let read = |entry: &Entry| Some(File::stored(entry.path.clone(), entry.mode, snapshot.read(entry).ok()?));
+        snapshot.entries().iter().filter_map(read).collect()
     }
 
     pub fn compare(&self, case: &Case, files: &[FileRef<'_>]) -> Result<Vec<Change>, Box<Failure>> {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use jigworks_git::url;
 use jigworks_harness::{Diagnostic, Result, platform};
-use jigworks_template::{Request, Template, Version};
+use jigworks_template::{Hooks, Kind, Request, Template, Version};
 
 use crate::case::{self, Discovered};
 use crate::pattern::Pattern;
@@ -13,6 +13,7 @@ use crate::pattern::Pattern;
 pub struct Target {
     template: String,
     reference: Option<String>,
+    kind: Option<Kind>,
     /// The folder of cases, from the template's top.
     tests: String,
 }
@@ -33,8 +34,14 @@ impl Target {
         Ok(Self {
             template: template.to_owned(),
             reference: reference.map(str::to_owned),
+            kind: None,
             tests: within(template, tests)?,
         })
+    }
+
+    /// Settles the format of a template that has several manifests.
+    pub fn of_kind(self, kind: Option<Kind>) -> Self {
+        Self { kind, ..self }
     }
 
     /// As the user wrote it.
@@ -46,6 +53,7 @@ impl Target {
         &self.tests
     }
 
+    /// For `test`, under which the hooks are part of rendering.
     pub fn request(&self, coverage: bool) -> Request {
         let version = self
             .reference
@@ -54,13 +62,19 @@ impl Target {
         Request {
             tests: self.tests.clone(),
             testing: true,
+ kind: self.kind, hooks: Hooks::Run,
             coverage,
             ..Request::new(&self.template, version)
         }
     }
 
+    /// For `explore`, which executes nothing.
+    pub fn request_to_explore(&self) -> Request {
+        Request { hooks: Hooks::Skip, ..self.request(true) }
+    }
+
     pub(crate) fn discover(&self, template: &Template) -> Result<Discovered> {
-        case::discover(&template.source().tree, &self.tests, is_foreign(template))
+        case::discover(&template.source().tree, &self.tests, template.kind != Kind::Native)
     }
 
     /// Where snapshots, durations and new cases are written, whichever revision is tested.
@@ -76,12 +90,14 @@ impl Target {
     }
 }
 
-pub(crate) fn is_foreign(_: &Template) -> bool {
-    false
-}
-
-pub(crate) fn has_hooks(_: &Template) -> bool {
-    false
+/// Only the original tool can render a template with Python extensions, and it cannot be watched.
+pub(crate) fn refuse_python(template: &Template, wanted: &str) -> Result<()> {
+    if !template.needs_original() {
+        return Ok(());
+    }
+    let message = format!("cannot {wanted}: only {} itself can render this template, with its Python extensions", template.kind);
+    Err(Diagnostic::error("tpl::testing::needs_python", message)
+        .with_help("test it with cases alone; `expect.valid = [\"*\"]` gives a case the checks of `explore`"))
 }
 
 /// `rust in the working tree`, or `rust at main (1a2b3c4)`.

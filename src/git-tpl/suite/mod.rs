@@ -7,7 +7,7 @@ use jigworks::Exit;
 use jigworks_harness::Result;
 use jigworks_suite::Target;
 
-use crate::options::Global;
+use crate::options::{FormatArgs, Global};
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
@@ -34,6 +34,9 @@ struct TargetArgs {
     #[arg(long = "ref", value_name = "REF")]
     reference: Option<String>,
 
+    #[command(flatten)]
+    format: FormatArgs,
+
     /// The folder of cases, from the template's top
     #[arg(long, value_name = "DIR", default_value = "tests")]
     tests: String,
@@ -45,7 +48,8 @@ struct TargetArgs {
 
 impl TargetArgs {
     fn target(&self) -> Result<Target> {
-        Target::new(&self.template, self.reference.as_deref(), &self.tests)
+        let target = Target::new(&self.template, self.reference.as_deref(), &self.tests)?;
+Ok(target.of_kind(self.format.kind))
     }
 
     fn on_threads(&self, work: impl FnOnce() -> Result<Exit> + Send) -> Result<Exit> {

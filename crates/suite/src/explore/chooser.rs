@@ -71,6 +71,7 @@ impl Candidates {
                 candidates.plain.extend(plain.into_iter().map(list));
                 candidates.unusual.extend(unusual.map(list));
             }
+            _ if matches!(question.type_name(), Some("json" | "mapping")) => {}
             _ => {
                 // The question's own check weeds out those of the wrong type.
                 candidates
@@ -91,7 +92,7 @@ impl Candidates {
     }
 
     fn add_literals(&mut self, question: &Question, clause: &Clause) {
-        let is_text = question.kind == QuestionType::String;
+        let is_text = question.kind == QuestionType::String && question.type_name() != Some("float");
         if clause.is_direct && clause.is_bare {
             self.named.push(if is_text {
                 "".into()
@@ -102,6 +103,7 @@ impl Candidates {
         for text in clause.texts.iter().filter(|_| is_text) {
             if clause.is_equation {
                 self.named.push(text.as_str().into());
+ self.named.extend(texts::opposite(text).map(Value::from));
             } else if self.unusual.len() < MOST_LITERALS {
                 self.unusual
                     .extend([format!("{text}demo"), format!("demo{text}")].map(Value::from));
@@ -148,7 +150,7 @@ pub(super) fn answer(
         free: Vec::new(),
     };
     let (mut answers, mut position) = (Answers::new(), 0);
-    let context = template.answer_with(&inputs(), &mut |open| {
+    let context = template.answer_with(&Inputs::default(), &mut |open| {
         let name = &open.question.name;
         position += template.questions()[position..]
             .iter()
@@ -168,9 +170,12 @@ pub(super) fn answer(
     }
 }
 
-/// Nothing is executed, and only the user's trust list lets data come from the network.
-fn inputs() -> Inputs {
-    Inputs::default()
+/// Copier offers a choice as text, whatever type its default has.
+fn is_same(offered: &Value, value: &Value) -> bool {
+    match (offered, value) {
+        (Value::String(text), Value::String(other)) => text == other,
+        _ => offered.to_string().eq_ignore_ascii_case(&value.to_string()),
+    }
 }
 
 fn offered(open: &Open<'_>) -> Vec<Value> {
@@ -207,7 +212,7 @@ impl Chooser<'_> {
         };
         let others = offered
             .iter()
-            .filter(|value| Some(*value) != default && open.accepts(value));
+            .filter(|value| !default.is_some_and(|default| is_same(value, default)) && open.accepts(value));
         let values: Vec<_> = default.into_iter().chain(others).collect();
         let options: Vec<_> = values.iter().map(|value| Setting::of(value)).collect();
         let wanted = (self.wanted)(&knob);
@@ -239,7 +244,7 @@ impl Chooser<'_> {
         let base = default
             .cloned()
             .or_else(|| fallbacks.find(|items| open.accepts(items)))?;
-        let is_in_base = |item: &Value| base.as_array().is_some_and(|items| items.contains(item));
+        let is_in_base = |item: &Value| base.as_array().is_some_and(|items| items.iter().any(|other| is_same(item, other)));
         let knob = |item: &Value| Knob {
             question,
             item: Some(Setting::of(item)),
@@ -276,7 +281,7 @@ impl Chooser<'_> {
         let base = default.or_else(plain)?;
         let is_blank = base.as_str().is_some_and(|text| text.trim().is_empty());
         // A condition that singles out the default needs some other answer for its other outcome.
-        let other = (is_blank || candidates.named.contains(base))
+        let other = (is_blank || candidates.named == std::slice::from_ref(base))
             .then(plain)
             .flatten();
         let others = other.into_iter().chain(

@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use jigworks_harness::{Diagnostic, Result};
-use jigworks_template::{Answers, File, Rendering, Template};
+use jigworks_template::{Answers, File, Kind, Rendering, Template};
 use rayon::prelude::*;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
@@ -41,14 +41,18 @@ impl<'a> Inspector<'a> {
             .questions()
             .iter()
             .map(|question| question.name.as_str());
-        let names = questions.chain(template.computed().map(|(name, _)| name));
+        let names = match template.kind {
+            Kind::Native => questions.chain(template.computed().map(|(name, _)| name)).collect(),
+            Kind::Copier => questions.chain(["_copier_answers", "_copier_conf"]).collect(),
+            Kind::Cookiecutter => vec!["cookiecutter"],
+        };
         Self {
             sources: sources
                 .filter_map(|(path, bytes)| Some((path, str::from_utf8(bytes).ok()?)))
                 .collect(),
             checker: Checker {
-                names: names.map(str::to_owned).collect(),
-                has_suffix: true,
+                names: names.into_iter().map(str::to_owned).collect(),
+                has_suffix: template.kind != Kind::Cookiecutter,
             },
         }
     }
@@ -92,8 +96,10 @@ impl<'a> Explorer<'a> {
     /// `seeds` are real answers, which serve for questions that have no default.
     pub fn new(template: &'a Template, seeds: &[&Answers]) -> Self {
         let questions = template.questions().iter().enumerate();
-        let computed = template
-            .computed()
+        // Copier and Cookiecutter compute a value as the default of a question.
+let defaults = template.questions().iter().filter(|_| template.kind != Kind::Native);
+let defaults = defaults.filter_map(|question| Some((&*question.name, question.default.as_ref()?)));
+let computed = template.computed().chain(defaults)
             .filter_map(|(name, formula)| Some((name, formula.written.as_str()?)));
         let reads = Reads {
             questions: questions

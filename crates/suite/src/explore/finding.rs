@@ -273,7 +273,7 @@ impl Cause<'_> {
             Some(
                 "`explore` could not make up an answer that it accepts; a case that gives one would help",
             )
-        } else if matches!(self.kind, Kind::Fault(..)) && crate::target::has_hooks(template) {
+        } else if matches!(self.kind, Kind::Fault(..)) && template.runs_code() {
             Some("only a warning, because the template's hooks did not run and may change the file")
         } else if !template.test_settings.strict_text && is_down_to_text {
             Some(

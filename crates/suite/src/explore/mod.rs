@@ -54,6 +54,7 @@ pub struct Exploration {
 
 /// With `write`, the findings and a covering set of answers are saved as cases.
 pub fn explore(template: &Template, target: &Target, write: bool) -> Result<Exploration> {
+    crate::target::refuse_python(template, "explore")?;
     let folder = write.then(|| target.writable_tests(template)).transpose()?;
     // Exploring needs no case, so a malformed one is no reason to stop.
     let discovered = target.discover(template).unwrap_or_default();

@@ -5,7 +5,7 @@ use std::collections::BinaryHeap;
 use std::sync::Arc;
 
 use jigworks_harness::interrupt;
-use jigworks_template::Value;
+use jigworks_template::{QuestionType, Value};
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
@@ -242,13 +242,15 @@ impl<'a> Search<'a> {
 
     /// Nobody types prose in place of a number, an address, or an identifier that was worked out.
     fn takes_prose(&self, question: usize, default: &Value) -> bool {
-        let formula = self.explorer.template.questions()[question]
-            .default
-            .as_ref();
+        let question = &self.explorer.template.questions()[question];
+let formula = question.default.as_ref();
         let is_derived = formula.is_some_and(jigworks_template::Formula::is_expression);
         let is_prose =
             |text: &str| !texts::is_technical(text) && (!is_derived || text.contains(' '));
-        default.as_str().is_none_or(is_prose)
+        match default {
+ Value::String(text) => is_prose(text),
+ _ => question.kind == QuestionType::List,
+}
     }
 
     /// A few answer sets that render, and between them take every branch that any did.

@@ -89,7 +89,9 @@ impl CaseRun<'_> {
 
         self.enter(journey, "assertions");
         let unmet = check_crossed(&case.file.expect, &journey.crossed);
-        self.check(&merged_files(&workspace)?, unmet)
+        let merged = merged_files(&workspace)?;
+ self.result.files = merged.files.len();
+ self.check(&merged, unmet)
     }
 
     fn enter(&self, journey: &mut Journey, phase: &'static str) {
@@ -200,16 +202,7 @@ fn merged_files(workspace: &Workspace) -> Result<Rendering> {
     let mut rendering = Rendering::default();
     for (path, item) in store.files(&tree)? {
         if let Some(mode) = item.mode().filter(|_| path != ATTACHMENT) {
-            let (bytes, source) = (store.read(&item.id)?, path.as_str().into());
-            rendering.files.push(File {
-                hooked: false,
-                path,
-                mode,
-                bytes,
-                source,
-                templated: true,
-                is_own: true,
-            });
+            rendering.files.push(File { bytes: store.read(&item.id)?, source: path.as_str().into(), templated: true, ..File::stored(path, mode, Vec::new()) });
         }
     }
     Ok(rendering)

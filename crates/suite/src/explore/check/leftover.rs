@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Fault, Output, Rule, extension_of, is_in_folder, name_of};
+use super::{Checker, Fault, Output, Rule, extension_of, is_in_folder, name_of};
 use crate::explore::words::{Word, words};
 
 const SUFFIXES: [&str; 3] = ["jinja", "jinja2", "j2"];
@@ -91,8 +91,7 @@ fn is_template_language(path: &str) -> bool {
 }
 
 /// A file that was copied although it reads the template's own names.
-pub(super) fn in_copied(
-    names: &BTreeSet<String>,
+pub(super) fn in_copied(checker: &Checker,
     text: &str,
     output: &Output<'_>,
 ) -> Option<Fault> {
@@ -116,7 +115,7 @@ pub(super) fn in_copied(
     let (ours, foreign): (Vec<_>, Vec<_>) = tags(text)
         .filter_map(|tag| Some((tag.name()?, tag)))
         .filter(|(name, _)| !locals.contains(name))
-        .partition(|(name, _)| names.contains(*name));
+        .partition(|(name, _)| checker.names.contains(*name));
     let distinctive = ours.iter().find(|(name, _)| is_distinctive(name));
     let (_, tag) = match (is_template_language(path), foreign.is_empty()) {
         (false, true) => ours.first()?,
@@ -124,7 +123,8 @@ pub(super) fn in_copied(
         (true, true) => distinctive?,
         _ => return None,
     };
-    Some(if is_suffix_misplaced {
+    Some(if !checker.has_suffix {
+tag.fault(Rule::Unrendered, "`_copy_without_render` lists it") } else if is_suffix_misplaced {
         tag.fault(
             Rule::MisplacedSuffix,
             "it was copied, because its suffix is inside a condition",
@@ -146,7 +146,7 @@ pub(super) fn in_rendered(names: &BTreeSet<String>, text: &str, source: &str) ->
     let is_ours = |name: &str| names.contains(name) && is_distinctive(name);
     let tag = tags(text).find(|tag| tag.name().is_some_and(is_ours))?;
     (!source.contains("endraw") && is_nested(&tag))
-        .then(|| tag.fault(Rule::Nested, "a tag inside a Jinja string is not rendered"))
+        .then(|| tag.fault(Rule::Unrendered, "a tag inside a Jinja string is not rendered"))
 }
 
 /// Whether a parser stumbled only because the file is a template for another tool.

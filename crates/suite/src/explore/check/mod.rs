@@ -18,7 +18,7 @@ pub(super) enum Rule {
     Stump,
     Leftover,
     MisplacedSuffix,
-    Nested,
+    Unrendered,
 }
 
 impl Rule {
@@ -27,13 +27,13 @@ impl Rule {
             Self::Syntax => "tpl::explore::syntax",
             Self::RepeatedKey => "tpl::explore::repeated_key",
             Self::Stump => "tpl::explore::stump",
-            Self::Leftover | Self::MisplacedSuffix | Self::Nested => "tpl::explore::leftover",
+            Self::Leftover | Self::MisplacedSuffix | Self::Unrendered => "tpl::explore::leftover",
         }
     }
 
     /// Whether it may well be meant, or many tools let it pass.
     pub fn is_doubtful(self) -> bool {
-        matches!(self, Self::RepeatedKey | Self::Nested)
+        matches!(self, Self::RepeatedKey | Self::Unrendered)
     }
 }
 
@@ -60,7 +60,7 @@ pub(super) struct Output<'a> {
 pub(super) struct Checker {
     /// The questions and computed values.
     pub names: BTreeSet<String>,
-    /// Whether a file needs a suffix to be rendered. If not, a copied file is copied on purpose.
+    /// Whether a file needs a suffix to be rendered. If not, the manifest lists what is copied.
     pub has_suffix: bool,
 }
 
@@ -75,8 +75,7 @@ impl Checker {
         let text = text.filter(|_| mode != Mode::Symlink && !files::is_binary(bytes))?;
         let leftover = match output.source {
             Some(source) => leftover::in_rendered(&self.names, text, source),
-            None if self.has_suffix => leftover::in_copied(&self.names, text, output),
-            None => None,
+            None => leftover::in_copied(self, text, output),
         };
         if leftover
             .as_ref()

@@ -105,7 +105,7 @@ fn finds_a_file_that_lacks_its_suffix() {
         "v{{ project_slug }}",
         Some("{{ 'v{{ project_slug }}' }}"),
     );
-    assert_eq!(nested, Some(Rule::Nested));
+    assert_eq!(nested, Some(Rule::Unrendered));
 }
 
 #[test]
