@@ -81,12 +81,19 @@ impl Rendering {
 
 impl Context {
     pub fn render(&self) -> Result<Rendering> {
+        self.render_keeping(&|_| true)
+    }
+
+    /// Renders every file, but may drop at once the content of those whose paths are not kept.
+    pub fn render_keeping(&self, is_kept: &(dyn Fn(&str) -> bool + Sync)) -> Result<Rendering> {
         let rendering = match self.scope.sight() {
             Some(sight) => self.render_foreign(&sight),
-            None => self.own_files(None, &|_| true).and_then(|mut rendering| {
-                sort_apart(&mut rendering.files, "tpl::render::collision")?;
-                self.compose(rendering)
-            }),
+            None => self
+                .own_files(None, &|_| true, is_kept)
+                .and_then(|mut rendering| {
+                    sort_apart(&mut rendering.files, "tpl::render::collision")?;
+                    self.compose(rendering)
+                }),
         };
         rendering.map_err(|error| self.without_secrets(error))
     }
@@ -101,7 +108,8 @@ impl Context {
             .sight()
             .map(|sight| sight.for_files())
             .transpose();
-        let rendering = sight.and_then(|sight| self.own_files(sight.as_ref(), is_picked));
+        let rendering =
+            sight.and_then(|sight| self.own_files(sight.as_ref(), is_picked, &|_| true));
         rendering
             .map(|rendering| rendering.files)
             .map_err(|error| self.without_secrets(error))

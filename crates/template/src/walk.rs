@@ -48,11 +48,12 @@ struct Walk<'a> {
 }
 
 impl Context {
-    /// In the order of their sources.
+    /// In the order of their sources. A rendered body that is not kept is empty.
     pub(crate) fn own_files(
         &self,
         sight: Option<&Sight<'_>>,
         is_picked: &(dyn Fn(&SourceFile) -> bool + Sync),
+        is_kept: &(dyn Fn(&str) -> bool + Sync),
     ) -> Result<Rendering> {
         let template = self.template();
         let compiled = &template.0.compiled;
@@ -81,11 +82,19 @@ impl Context {
         }
         // The first error in the files' order is the one reported, so later files need not run.
         let first_failure = AtomicUsize::new(usize::MAX);
+        let nothing = Arc::default();
         let render = |(index, (file, (name, body))): (usize, (&SourceFile, &(Segment, _)))| {
             if index > first_failure.load(Ordering::Relaxed) || !is_picked(file) {
                 return Ok(Vec::new());
             }
-            let files = walk.files(file, name, Option::as_ref(body));
+            let mut files = walk.files(file, name, Option::as_ref(body));
+            for file in files
+                .iter_mut()
+                .flatten()
+                .filter(|file| file.templated && !is_kept(&file.path))
+            {
+                file.bytes = Arc::clone(&nothing);
+            }
             files.inspect_err(|_| _ = first_failure.fetch_min(index, Ordering::Relaxed))
         };
         // The order in which data is first read is recorded, so it must not depend on threads.

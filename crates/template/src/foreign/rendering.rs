@@ -135,7 +135,7 @@ impl Context {
             );
         } else {
             let sight = asked.for_files()?;
-            rendering = self.own_files(Some(&sight), &|_| true)?;
+            rendering = self.own_files(Some(&sight), &|_| true, &|_| true)?;
             let steady = self.keep_random_values(asked, &mut rendering.files)?;
             merge_duplicates(&mut rendering, &foreign.manifest);
             sort_apart(&mut rendering.files, "tpl::render::collision")?;
@@ -186,7 +186,7 @@ impl Context {
             .map(|sight| sight.for_files())
             .transpose()?;
         let shifted = other
-            .own_files(sight.as_ref(), &|_: &SourceFile| true)?
+            .own_files(sight.as_ref(), &|_: &SourceFile| true, &|_| true)?
             .files;
         chance::keep_from_template(files, &shifted, previous);
         Ok(shifted)

@@ -86,6 +86,7 @@ struct Store {
     /// Lowered Jinja, each distinct text once.
     pieces: indexmap::IndexSet<Box<str>, rustc_hash::FxBuildHasher>,
     partial_ids: FxHashMap<String, usize>,
+    verdicts: FxHashMap<String, bool>,
     /// The id of the first branch of each partial.
     first_branches: Vec<usize>,
 }
@@ -206,6 +207,21 @@ impl Shared {
         Some(Text {
             bytes: text,
             origin: Origin::Partial(path.into(), id),
+        })
+    }
+
+    /// What `judge` says of a partial's text. The first verdict stands, so that a text is always cut alike.
+    pub fn judge_partial(&self, name: &str, judge: impl FnOnce(&str) -> bool) -> bool {
+        let known = self.store().verdicts.get(name).copied();
+        known.unwrap_or_else(|| {
+            let verdict = self
+                .partial(name)
+                .is_some_and(|text| str::from_utf8(&text.bytes).is_ok_and(judge));
+            *self
+                .store()
+                .verdicts
+                .entry(name.to_owned())
+                .or_insert(verdict)
         })
     }
 

@@ -122,6 +122,8 @@ impl<'a> Lowering<'a> {
                 out.expression(&extends.name);
             }),
             Stmt::Include(include) => self.tag(include.span(), "include", |out| {
+                // The partial sees every name that is bound here.
+                out.reads_bound = true;
                 out.expression(&include.name);
                 out.put(if include.ignore_missing {
                     " ignore missing"

@@ -234,7 +234,7 @@ impl Text {
                 is_typed = true;
             }
             (Origin::File(_) | Origin::Path(_), ..)
-                if shared.dialect.is_pure && can_cut(statements) =>
+                if shared.dialect.is_pure && can_cut(statements, shared) =>
             {
                 return Ok(cut(source, statements, lowering));
             }
@@ -356,28 +356,47 @@ fn is_import(statement: &Stmt<'_>) -> bool {
     }
 }
 
-fn can_cut(statements: &[Stmt<'_>]) -> bool {
+fn can_cut(statements: &[Stmt<'_>], shared: &Shared) -> bool {
     const MOST_IMPORTS: usize = 8;
     let imports = statements
         .iter()
         .filter(|statement| is_import(statement))
         .count();
+    let is_free = |name: &str| leaves_nothing(name, shared, 0);
     imports <= MOST_IMPORTS
         && statements
             .iter()
-            .all(|statement| is_import(statement) || stands_alone(statement, false))
+            .all(|statement| is_import(statement) || stands_alone(statement, false, &is_free))
+}
+
+/// Whether a partial leaves no name behind in the text that includes it.
+fn leaves_nothing(name: &str, shared: &Shared, depth: usize) -> bool {
+    const DEEPEST: usize = 32;
+    let is_free = |name: &str| depth < DEEPEST && leaves_nothing(name, shared, depth + 1);
+    shared.judge_partial(name, |source| {
+        parse(source, &shared.dialect.syntax).is_ok_and(|template| {
+            children(&template)
+                .iter()
+                .all(|statement| stands_alone(statement, false, &is_free))
+        })
+    })
 }
 
 /// Whether a statement leaves nothing behind for later ones, and needs nothing but names from earlier ones.
-fn stands_alone(statement: &Stmt<'_>, is_scoped: bool) -> bool {
-    let all =
-        |body: &[Stmt<'_>], is_scoped| body.iter().all(|inner| stands_alone(inner, is_scoped));
+fn stands_alone(statement: &Stmt<'_>, is_scoped: bool, is_free: &dyn Fn(&str) -> bool) -> bool {
+    let all = |body: &[Stmt<'_>], is_scoped| {
+        body.iter()
+            .all(|inner| stands_alone(inner, is_scoped, is_free))
+    };
     match statement {
         Stmt::EmitRaw(_) | Stmt::EmitExpr(_) | Stmt::Break(_) | Stmt::Continue(_) => true,
         Stmt::IfCond(conditional) => {
             all(&conditional.true_body, is_scoped) && all(&conditional.false_body, is_scoped)
         }
         Stmt::ForLoop(repeated) => all(&repeated.body, true) && all(&repeated.else_body, is_scoped),
+        Stmt::Include(include) => {
+            (include.name.as_const()).is_some_and(|name| name.as_str().is_some_and(is_free))
+        }
         Stmt::WithBlock(block) => all(&block.body, true),
         Stmt::FilterBlock(block) => all(&block.body, is_scoped),
         Stmt::Set(set) => {
