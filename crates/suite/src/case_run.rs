@@ -115,8 +115,16 @@ impl<'a> CaseRun<'a> {
                 return Ok(());
             }
         };
-        rendering.hook_output.lines().for_each(|line| self.progress.output(line));
-let files: Vec<_> = rendering.files.iter().chain(&rendering.ignored).map(File::as_ref).collect();
+        rendering
+            .hook_output
+            .lines()
+            .for_each(|line| self.progress.output(line));
+        let files: Vec<_> = rendering
+            .files
+            .iter()
+            .chain(&rendering.ignored)
+            .map(File::as_ref)
+            .collect();
         self.sandbox
             .iter()
             .try_for_each(|sandbox| sandbox::write(sandbox.folder(), &files))?;
@@ -143,19 +151,28 @@ let files: Vec<_> = rendering.files.iter().chain(&rendering.ignored).map(File::a
     }
 
     fn render(&mut self) -> Result<Rendering> {
-        let Suite { template, snapshots, options, .. } = self.suite;
-let mut inputs = self.inputs();
-if self.case.file.snapshot && template.runs_code() {
-    inputs.occasion.previous = snapshots.files(&self.case.name, options.write).into();
-}
-let context = template.answer(&inputs);
+        let Suite {
+            template,
+            snapshots,
+            options,
+            ..
+        } = self.suite;
+        let mut inputs = self.inputs();
+        if self.case.file.snapshot && template.runs_code() {
+            inputs.occasion.previous = snapshots.files(&self.case.name, options.write).into();
+        }
+        let context = template.answer(&inputs);
         let context = context.map_err(|error| self.placed(error))?;
         let rendering = match expect::files_to_read(&self.case.file.expect) {
-Some(is_read) if self.sandbox.is_none() && !self.case.file.snapshot => context.render_keeping(&is_read),
-_ => context.render(),
-};
+            Some(is_read) if self.sandbox.is_none() && !self.case.file.snapshot => {
+                context.render_keeping(&is_read)
+            }
+            _ => context.render(),
+        };
         self.result.taken = context.taken();
-        self.result.files = rendering.as_ref().map_or(0, |rendering| rendering.files.len());
+        self.result.files = rendering
+            .as_ref()
+            .map_or(0, |rendering| rendering.files.len());
         rendering
     }
 

@@ -41,7 +41,11 @@ pub(crate) fn check(expect: &Expect, files: &[FileRef<'_>]) -> Vec<Failure> {
 
 /// Tells which files' content the expectations read, unless a glob makes that any file's.
 pub(crate) fn files_to_read(expect: &Expect) -> Option<impl Fn(&str) -> bool + Sync> {
-    let paths = expect.contains.keys().chain(expect.lacks.keys()).chain(&expect.valid);
+    let paths = expect
+        .contains
+        .keys()
+        .chain(expect.lacks.keys())
+        .chain(&expect.valid);
     let read: Vec<_> = paths.filter_map(|path| Pattern::new(path)).collect();
     let is_plain = !read.iter().any(Pattern::may_be_glob);
     is_plain.then_some(move |path: &str| read.iter().any(|pattern| pattern.is_or_holds(path)))

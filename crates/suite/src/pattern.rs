@@ -66,7 +66,8 @@ impl Pattern {
     }
 
     pub fn is_or_holds(&self, path: &str) -> bool {
-        path.strip_prefix(&self.path).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+        path.strip_prefix(&self.path)
+            .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
     }
 
     /// Whether the path is this file, or in this folder, on a file system that ignores letter case.

@@ -108,8 +108,13 @@ pub fn test(
         }
     }
     if run.plan().steps.is_empty() {
-        let error = Diagnostic::error("tpl::testing::no_tests", "every case was left out, so nothing was checked");
-        run.add_finding(error.with_help("let the hooks run, or set `explore = true` in the manifest's test settings"));
+        let error = Diagnostic::error(
+            "tpl::testing::no_tests",
+            "every case was left out, so nothing was checked",
+        );
+        run.add_finding(error.with_help(
+            "let the hooks run, or set `explore = true` in the manifest's test settings",
+        ));
     }
     for warning in oddities {
         run.add_finding(warning);
@@ -289,9 +294,15 @@ impl Suite<'_> {
     fn explore(&self, run: &Run, discovered: &Discovered) -> Option<Exploration> {
         let (step, started) = (run.plan().steps.len() - 1, Instant::now());
         run.begin(step);
-        let template = if self.template.runs_code() { Template::load(&self.target.request_to_explore(), self.host) } else { Ok(self.template.clone()) };
-let exploration = template.and_then(|template| Exploration::of(&template, discovered));
-let exploration = exploration.inspect_err(|error| run.add_finding(error.clone())).ok()?;
+        let template = if self.template.runs_code() {
+            Template::load(&self.target.request_to_explore(), self.host)
+        } else {
+            Ok(self.template.clone())
+        };
+        let exploration = template.and_then(|template| Exploration::of(&template, discovered));
+        let exploration = exploration
+            .inspect_err(|error| run.add_finding(error.clone()))
+            .ok()?;
         run.end(
             step,
             Outcome::of(exploration.diagnostics(), started.elapsed())

@@ -82,10 +82,22 @@ impl Snapshots {
 
     /// What was recorded, from which hooks keep the values that they make at random.
     pub fn files(&self, name: &str, from_disk: bool) -> Vec<File> {
-        let snapshot = if from_disk { self.store.open(name) } else { self.open(name) };
+        let snapshot = if from_disk {
+            self.store.open(name)
+        } else {
+            self.open(name)
+        };
         // Damage is reported when the snapshot is compared.
-        let Ok(Some(snapshot)) = snapshot else { return Vec::new() };
-        let read = |entry: &Entry| Some(File::stored(entry.path.clone(), entry.mode, snapshot.read(entry).ok()?));
+        let Ok(Some(snapshot)) = snapshot else {
+            return Vec::new();
+        };
+        let read = |entry: &Entry| {
+            Some(File::stored(
+                entry.path.clone(),
+                entry.mode,
+                snapshot.read(entry).ok()?,
+            ))
+        };
         snapshot.entries().iter().filter_map(read).collect()
     }
 

@@ -62,7 +62,8 @@ impl Target {
         Request {
             tests: self.tests.clone(),
             testing: true,
- kind: self.kind, hooks: Hooks::Run,
+            kind: self.kind,
+            hooks: Hooks::Run,
             coverage,
             ..Request::new(&self.template, version)
         }
@@ -70,11 +71,18 @@ impl Target {
 
     /// For `explore`, which executes nothing.
     pub fn request_to_explore(&self) -> Request {
-        Request { hooks: Hooks::Skip, ..self.request(true) }
+        Request {
+            hooks: Hooks::Skip,
+            ..self.request(true)
+        }
     }
 
     pub(crate) fn discover(&self, template: &Template) -> Result<Discovered> {
-        case::discover(&template.source().tree, &self.tests, template.kind != Kind::Native)
+        case::discover(
+            &template.source().tree,
+            &self.tests,
+            template.kind != Kind::Native,
+        )
     }
 
     /// Where snapshots, durations and new cases are written, whichever revision is tested.
@@ -95,7 +103,10 @@ pub(crate) fn refuse_python(template: &Template, wanted: &str) -> Result<()> {
     if !template.needs_original() {
         return Ok(());
     }
-    let message = format!("cannot {wanted}: only {} itself can render this template, with its Python extensions", template.kind);
+    let message = format!(
+        "cannot {wanted}: only {} itself can render this template, with its Python extensions",
+        template.kind
+    );
     Err(Diagnostic::error("tpl::testing::needs_python", message)
         .with_help("test it with cases alone; `expect.valid = [\"*\"]` gives a case the checks of `explore`"))
 }

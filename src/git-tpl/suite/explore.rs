@@ -23,7 +23,8 @@ impl ExploreArgs {
     pub fn run(self, global: &Global) -> Result<Exit> {
         let target = self.target.target()?;
         self.target.on_threads(|| {
-            let template = options::load(&target.request_to_explore(), &global.host(false, false)?)?;
+            let template =
+                options::load(&target.request_to_explore(), &global.host(false, false)?)?;
             global.warn_of_ignored_files(&template)?;
             global.say(format!(
                 "{} {}",

@@ -49,7 +49,7 @@ struct TargetArgs {
 impl TargetArgs {
     fn target(&self) -> Result<Target> {
         let target = Target::new(&self.template, self.reference.as_deref(), &self.tests)?;
-Ok(target.of_kind(self.format.kind))
+        Ok(target.of_kind(self.format.kind))
     }
 
     fn on_threads(&self, work: impl FnOnce() -> Result<Exit> + Send) -> Result<Exit> {

@@ -182,3 +182,28 @@ fn junit_and_github_actions_get_each_case_in_order() {
     );
     assert!(xml.contains("x&lt;"), "{xml}");
 }
+
+#[test]
+fn an_included_partial_sees_imports_and_its_own_names_outlive_it() {
+    let sandbox = with_case("expect.contains = { a = '<demo> <1>', b = '[2]' }");
+    sandbox
+        .write(
+            "t/macros.jinja",
+            "{% macro wrap(text) %}<{{ text }}>{% endmacro %}",
+        )
+        .write(
+            "t/uses.jinja",
+            "{% if m is defined %}{{ m.wrap(name) }}{% endif %}",
+        )
+        .write("t/sets.jinja", "{% set late = 2 %}")
+        .write("t/outer.jinja", "{% include 'sets.jinja' %}")
+        .write(
+            "t/template/a.jinja",
+            "{% import 'macros.jinja' as m %}{% include 'uses.jinja' %} {{ m.wrap(1) }}",
+        )
+        .write(
+            "t/template/b.jinja",
+            "{% include 'outer.jinja' %}[{{ late | default(0) }}]",
+        );
+    sandbox.tpl("t", "test").success();
+}

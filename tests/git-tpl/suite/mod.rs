@@ -5,6 +5,7 @@ mod cases;
 mod commands;
 mod coverage;
 mod explore;
+mod foreign;
 mod migrations;
 mod narrowing;
 mod rules;

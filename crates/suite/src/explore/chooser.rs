@@ -92,7 +92,8 @@ impl Candidates {
     }
 
     fn add_literals(&mut self, question: &Question, clause: &Clause) {
-        let is_text = question.kind == QuestionType::String && question.type_name() != Some("float");
+        let is_text =
+            question.kind == QuestionType::String && question.type_name() != Some("float");
         if clause.is_direct && clause.is_bare {
             self.named.push(if is_text {
                 "".into()
@@ -103,7 +104,7 @@ impl Candidates {
         for text in clause.texts.iter().filter(|_| is_text) {
             if clause.is_equation {
                 self.named.push(text.as_str().into());
- self.named.extend(texts::opposite(text).map(Value::from));
+                self.named.extend(texts::opposite(text).map(Value::from));
             } else if self.unusual.len() < MOST_LITERALS {
                 self.unusual
                     .extend([format!("{text}demo"), format!("demo{text}")].map(Value::from));
@@ -210,9 +211,9 @@ impl Chooser<'_> {
             QuestionType::MultiChoice => return self.choose_items(question, open, default),
             _ => return self.choose_freely(knob, open, default, candidates),
         };
-        let others = offered
-            .iter()
-            .filter(|value| !default.is_some_and(|default| is_same(value, default)) && open.accepts(value));
+        let others = offered.iter().filter(|value| {
+            !default.is_some_and(|default| is_same(value, default)) && open.accepts(value)
+        });
         let values: Vec<_> = default.into_iter().chain(others).collect();
         let options: Vec<_> = values.iter().map(|value| Setting::of(value)).collect();
         let wanted = (self.wanted)(&knob);
@@ -244,7 +245,10 @@ impl Chooser<'_> {
         let base = default
             .cloned()
             .or_else(|| fallbacks.find(|items| open.accepts(items)))?;
-        let is_in_base = |item: &Value| base.as_array().is_some_and(|items| items.iter().any(|other| is_same(item, other)));
+        let is_in_base = |item: &Value| {
+            base.as_array()
+                .is_some_and(|items| items.iter().any(|other| is_same(item, other)))
+        };
         let knob = |item: &Value| Knob {
             question,
             item: Some(Setting::of(item)),

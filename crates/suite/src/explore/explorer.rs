@@ -42,8 +42,12 @@ impl<'a> Inspector<'a> {
             .iter()
             .map(|question| question.name.as_str());
         let names = match template.kind {
-            Kind::Native => questions.chain(template.computed().map(|(name, _)| name)).collect(),
-            Kind::Copier => questions.chain(["_copier_answers", "_copier_conf"]).collect(),
+            Kind::Native => questions
+                .chain(template.computed().map(|(name, _)| name))
+                .collect(),
+            Kind::Copier => questions
+                .chain(["_copier_answers", "_copier_conf"])
+                .collect(),
             Kind::Cookiecutter => vec!["cookiecutter"],
         };
         Self {
@@ -97,9 +101,15 @@ impl<'a> Explorer<'a> {
     pub fn new(template: &'a Template, seeds: &[&Answers]) -> Self {
         let questions = template.questions().iter().enumerate();
         // Copier and Cookiecutter compute a value as the default of a question.
-let defaults = template.questions().iter().filter(|_| template.kind != Kind::Native);
-let defaults = defaults.filter_map(|question| Some((&*question.name, question.default.as_ref()?)));
-let computed = template.computed().chain(defaults)
+        let defaults = template
+            .questions()
+            .iter()
+            .filter(|_| template.kind != Kind::Native);
+        let defaults =
+            defaults.filter_map(|question| Some((&*question.name, question.default.as_ref()?)));
+        let computed = template
+            .computed()
+            .chain(defaults)
             .filter_map(|(name, formula)| Some((name, formula.written.as_str()?)));
         let reads = Reads {
             questions: questions

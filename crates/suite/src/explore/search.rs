@@ -243,14 +243,14 @@ impl<'a> Search<'a> {
     /// Nobody types prose in place of a number, an address, or an identifier that was worked out.
     fn takes_prose(&self, question: usize, default: &Value) -> bool {
         let question = &self.explorer.template.questions()[question];
-let formula = question.default.as_ref();
+        let formula = question.default.as_ref();
         let is_derived = formula.is_some_and(jigworks_template::Formula::is_expression);
         let is_prose =
             |text: &str| !texts::is_technical(text) && (!is_derived || text.contains(' '));
         match default {
- Value::String(text) => is_prose(text),
- _ => question.kind == QuestionType::List,
-}
+            Value::String(text) => is_prose(text),
+            _ => question.kind == QuestionType::List,
+        }
     }
 
     /// A few answer sets that render, and between them take every branch that any did.

@@ -60,8 +60,17 @@ pub(super) fn plain(name: &str, pattern: Option<&str>) -> Vec<String> {
 
 /// Cookiecutter templates ask for yes or no in text.
 pub(super) fn opposite(text: &str) -> Option<&'static str> {
-    let pairs = [["y", "n"], ["Y", "N"], ["yes", "no"], ["Yes", "No"], ["true", "false"], ["True", "False"]];
-    pairs.iter().find_map(|pair| Some(pair[1 - pair.iter().position(|word| *word == text)?]))
+    let pairs = [
+        ["y", "n"],
+        ["Y", "N"],
+        ["yes", "no"],
+        ["Yes", "No"],
+        ["true", "false"],
+        ["True", "False"],
+    ];
+    pairs
+        .iter()
+        .find_map(|pair| Some(pair[1 - pair.iter().position(|word| *word == text)?]))
 }
 
 /// Whether a default shows that the answer is a number, an address or a yes, where nobody types prose.
@@ -69,7 +78,11 @@ pub(super) fn is_technical(default: &str) -> bool {
     let is_number = default
         .trim_start_matches(['v', '>', '=', '^', '~'])
         .starts_with(|first: char| first.is_ascii_digit());
-    !default.contains(' ') && (is_number || opposite(default).is_some() || default.contains("://") || default.contains('@'))
+    !default.contains(' ')
+        && (is_number
+            || opposite(default).is_some()
+            || default.contains("://")
+            || default.contains('@'))
 }
 
 /// A text that the pattern is likely to match.

@@ -90,8 +90,8 @@ impl CaseRun<'_> {
         self.enter(journey, "assertions");
         let unmet = check_crossed(&case.file.expect, &journey.crossed);
         let merged = merged_files(&workspace)?;
- self.result.files = merged.files.len();
- self.check(&merged, unmet)
+        self.result.files = merged.files.len();
+        self.check(&merged, unmet)
     }
 
     fn enter(&self, journey: &mut Journey, phase: &'static str) {
@@ -202,7 +202,12 @@ fn merged_files(workspace: &Workspace) -> Result<Rendering> {
     let mut rendering = Rendering::default();
     for (path, item) in store.files(&tree)? {
         if let Some(mode) = item.mode().filter(|_| path != ATTACHMENT) {
-            rendering.files.push(File { bytes: store.read(&item.id)?, source: path.as_str().into(), templated: true, ..File::stored(path, mode, Vec::new()) });
+            rendering.files.push(File {
+                bytes: store.read(&item.id)?,
+                source: path.as_str().into(),
+                templated: true,
+                ..File::stored(path, mode, Vec::new())
+            });
         }
     }
     Ok(rendering)

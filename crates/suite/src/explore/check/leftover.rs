@@ -91,10 +91,7 @@ fn is_template_language(path: &str) -> bool {
 }
 
 /// A file that was copied although it reads the template's own names.
-pub(super) fn in_copied(checker: &Checker,
-    text: &str,
-    output: &Output<'_>,
-) -> Option<Fault> {
+pub(super) fn in_copied(checker: &Checker, text: &str, output: &Output<'_>) -> Option<Fault> {
     let path = output.file.path;
     let has_suffix = SUFFIXES.contains(&&*extension_of(path));
     let is_suffix_misplaced = has_suffix && !output.source_path.ends_with(&extension_of(path));
@@ -124,7 +121,8 @@ pub(super) fn in_copied(checker: &Checker,
         _ => return None,
     };
     Some(if !checker.has_suffix {
-tag.fault(Rule::Unrendered, "`_copy_without_render` lists it") } else if is_suffix_misplaced {
+        tag.fault(Rule::Unrendered, "`_copy_without_render` lists it")
+    } else if is_suffix_misplaced {
         tag.fault(
             Rule::MisplacedSuffix,
             "it was copied, because its suffix is inside a condition",
@@ -145,8 +143,12 @@ pub(super) fn in_rendered(names: &BTreeSet<String>, text: &str, source: &str) ->
     };
     let is_ours = |name: &str| names.contains(name) && is_distinctive(name);
     let tag = tags(text).find(|tag| tag.name().is_some_and(is_ours))?;
-    (!source.contains("endraw") && is_nested(&tag))
-        .then(|| tag.fault(Rule::Unrendered, "a tag inside a Jinja string is not rendered"))
+    (!source.contains("endraw") && is_nested(&tag)).then(|| {
+        tag.fault(
+            Rule::Unrendered,
+            "a tag inside a Jinja string is not rendered",
+        )
+    })
 }
 
 /// Whether a parser stumbled only because the file is a template for another tool.
