@@ -1,7 +1,7 @@
 //! The file that attaches a template to a project. Edits keep its comments, order and line ends.
 
 use jigworks_harness::{Diagnostic, OrDiagnostic, Result, text};
-use jigworks_template::{Answers, Composed, Value};
+use jigworks_template::{Answers, Composed, Kind, Value};
 use serde::Deserialize;
 use toml_edit::{Array, ArrayOfTables, DocumentMut, InlineTable, Item, Table};
 
@@ -32,7 +32,10 @@ pub struct Settings {
     pub reference: Option<String>,
     pub id: Option<String>,
     pub root: Option<String>,
-    pub kind: Option<String>,
+    pub kind: Option<Kind>,
+    /// Files, folders or globs that updates leave alone.
+    #[serde(default)]
+    pub skip: Vec<String>,
 }
 
 /// The rendering that a branch has taken. It names no commit of the project, so two branches that
@@ -67,16 +70,22 @@ pub struct Attachment {
 
 impl Attachment {
     pub(crate) fn new(settings: Settings) -> Self {
+        let text = |text: &Option<String>| text.clone().map(Value::from);
+        let skipped = settings.skip.iter().map(|path| path.as_str().into());
         let keys = [
-            ("source", Some(&settings.source)),
-            ("ref", settings.reference.as_ref()),
-            ("id", settings.id.as_ref()),
-            ("root", settings.root.as_ref()),
-            ("kind", settings.kind.as_ref()),
+            ("source", Some(settings.source.as_str().into())),
+            ("ref", text(&settings.reference)),
+            ("id", text(&settings.id)),
+            ("root", text(&settings.root)),
+            ("kind", settings.kind.map(|kind| kind.name().into())),
+            (
+                "skip",
+                Some(Value::Array(skipped.collect())).filter(Value::is_true),
+            ),
         ];
-        let lines = keys.into_iter().filter_map(|(key, value)| {
-            Some(format!("{key} = {}\n", toml_edit::Value::from(value?)))
-        });
+        let lines = keys
+            .into_iter()
+            .filter_map(|(key, value)| Some(format!("{key} = {}\n", laid_out(&value?))));
         let text = HEADER.to_owned() + &lines.collect::<String>();
         Self {
             settings,

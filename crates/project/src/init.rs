@@ -4,7 +4,7 @@ use std::path::Path;
 
 use jigworks_git::{Change, Git, Repository, url};
 use jigworks_harness::{Diagnostic, OrDiagnostic, Result, platform};
-use jigworks_template::{Source, Template, Version};
+use jigworks_template::{Kind, Source, Template, Version};
 use serde::Serialize;
 
 use crate::merge::Taking;
@@ -19,6 +19,8 @@ pub struct Init {
     pub force: bool,
     /// Commits the attachment alone.
     pub no_merge: bool,
+    /// Stored even if it is `Native`, which is otherwise left unsaid.
+    pub kind: Option<Kind>,
 }
 
 pub struct Initialised<'w> {
@@ -81,13 +83,25 @@ impl Workspace {
         options: &Options,
         init: &Init,
     ) -> Result<Initialised<'_>> {
-        let mut project = self.attach(template.source(), &options.version, init)?;
+        let reference = if let Version::Named(name) = &options.version {
+            Some(name.clone())
+        } else {
+            None
+        };
+        let mut project = self.attach(
+            template,
+            Settings {
+                reference,
+                ..Settings::default()
+            },
+            init,
+        )?;
         self.check_idle(&project.path)?;
         if !init.no_merge {
             self.check_no_edits()?;
         }
         let mut state = project.state_for_init(init.force)?;
-        let made = project.make_from(template, state.taken_origin(), options)?;
+        let made = project.make_after(template, &mut state, options)?;
         let (note, remotes) = (made.context.note()?, made.context.remotes()?);
         project.attachment = project
             .attachment
@@ -106,6 +120,7 @@ impl Workspace {
             .into_iter()
             .map(|(name, url)| self.add_remote(name, url))
             .collect::<Result<_>>()?;
+        project.write_untracked(&made.rendering)?;
         let merge = Some(self.take(&taking, true)?).filter(|_| !init.no_merge);
         let commit = state.chain.tip_id().unwrap_or_default().to_owned();
         Ok(Initialised {
@@ -122,11 +137,11 @@ impl Workspace {
     /// The project that a template would be here. Nothing is written.
     pub(crate) fn attach(
         &self,
-        source: &Source,
-        version: &Version,
+        template: &Template,
+        settings: Settings,
         init: &Init,
     ) -> Result<Project<'_>> {
-        let folder = &self.repository.prefix;
+        let (folder, source) = (&self.repository.prefix, template.source());
         let stored = self.spelling(source);
         let mut id = init.id.clone().map_or_else(
             || id::derive(&source.address).or_else(|_| id::derive(&name_of(source))),
@@ -139,12 +154,10 @@ impl Workspace {
         let settings = Settings {
             id: (id::derive(&stored).ok().as_ref() != Some(&id)).then(|| id.clone()),
             source: stored,
-            reference: if let Version::Named(name) = version {
-                Some(name.clone())
-            } else {
-                None
-            },
-            ..Settings::default()
+            kind: init
+                .kind
+                .or(Some(template.kind).filter(|kind| *kind != Kind::Native)),
+            ..settings
         };
         let mut attachment = Attachment::new(settings);
         let others = self.projects_in(folder)?;

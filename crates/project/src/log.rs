@@ -53,7 +53,7 @@ impl Project<'_> {
         let state = self.state(None)?;
         let taken = state.taken.as_ref().ok_or_else(nothing_taken)?;
         let applied = taken.origin.revision();
-        let commit = match &applied.commit {
+        let commit = match taken.origin.commit_name() {
             _ if applied.dirty => Err(("tpl::log::dirty", "was made from uncommitted changes")),
             None => Err(("tpl::log::provenance", "names no commit of the template")),
             Some(commit) => Ok(commit),

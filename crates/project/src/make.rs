@@ -1,15 +1,19 @@
 //! Rendering a template for a project.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use jigworks_git::{Item, short};
 use jigworks_harness::{Diagnostic, Result, files, text};
 use jigworks_template::{
-    Context, Host, Inputs, Located, Migration, Rendering, Request, Source, Template, Version,
+    Context, Hooks, Host, Inputs, Kind, Located, Migration, Occasion, Rendering, Request, Source,
+    Template, Version,
 };
 use rayon::prelude::*;
 
-use crate::{Origin, Project, Rendered, origin};
+use crate::state::State;
+use crate::taken::Taken;
+use crate::{Foreign, Origin, Project, Rendered, Settings, origin};
 
 pub(crate) const SECRET_NEEDED: &str = "tpl::ops::secret_needed";
 
@@ -22,6 +26,7 @@ pub struct Options {
     /// The recorded answers and the project are filled in.
     pub inputs: Inputs,
     pub lenient: bool,
+    pub hooks: Hooks,
 }
 
 impl Options {
@@ -32,6 +37,17 @@ impl Options {
             version: Version::Default,
             inputs: Inputs::default(),
             lenient: false,
+            hooks: Hooks::IfTrusted,
+        }
+    }
+
+    pub fn request(&self, settings: &Settings, version: Version) -> Request {
+        Request {
+            root: settings.root.clone(),
+            kind: settings.kind,
+            lenient: self.lenient,
+            hooks: self.hooks,
+            ..Request::new(&settings.source, version)
         }
     }
 
@@ -51,59 +67,110 @@ impl Project<'_> {
     pub(crate) fn request(&self, source: &str, version: Version, options: &Options) -> Request {
         Request {
             base: self.base_of(source),
-            root: self.attachment.settings.root.clone(),
-            lenient: options.lenient,
-            ..Request::new(source, version)
+            source: source.to_owned(),
+            ..options.request(&self.attachment.settings, version)
         }
     }
 
-    /// The revision that the attachment and the options ask for.
-    pub(crate) fn locate(&self, options: &Options) -> Result<Located> {
-        let version = match (&options.version, &self.attachment.settings.reference) {
+    /// The one that the options ask for, else the attachment's.
+    fn version(&self, options: &Options) -> Version {
+        match (&options.version, &self.attachment.settings.reference) {
             (Version::Default, Some(pin)) => Version::Named(pin.clone()),
             (version, _) => version.clone(),
-        };
+        }
+    }
+
+    pub(crate) fn locate(&self, options: &Options) -> Result<Located> {
         Source::locate(
-            &self.request(self.source(), version, options),
+            &self.request(self.source(), self.version(options), options),
             &options.host,
         )
     }
 
-    /// Renders with the attachment's answers. `previous` is the rendering that this one follows.
+    /// Renders what follows the branch's last rendering.
     pub(crate) fn make(
         &self,
         located: Located,
-        previous: Option<&Origin>,
+        state: &mut State,
         options: &Options,
     ) -> Result<Made> {
-        let request = self.request(self.source(), Version::Default, options);
+        let version = self.version(options);
+        let request = self.request(self.source(), version, options);
         let template =
             Template::from_source(located.list(&request.tests)?, &request, &options.host)?;
-        self.make_from(&template, previous, options)
+        self.make_after(&template, state, options)
+    }
+
+    pub(crate) fn make_after(
+        &self,
+        template: &Template,
+        state: &mut State,
+        options: &Options,
+    ) -> Result<Made> {
+        let mut occasion = Occasion::default();
+        if template.kind != Kind::Native {
+            state.base = self.base(state, options)?;
+            let typed = &template.source().address;
+            let address = if Path::new(typed).is_absolute() {
+                typed
+            } else {
+                self.source()
+            };
+            occasion = self.occasion_after(state.base.as_ref(), address)?;
+        }
+        let inputs = self.inputs(state.taken.as_ref(), occasion, options);
+        let mut made =
+            self.make_from(template, &inputs, state.taken_origin().or(state.latest()))?;
+        let skips_hooks = template.runs_code() && options.hooks == Hooks::Skip;
+        if let Some(base) = state
+            .base
+            .as_ref()
+            .filter(|base| base.origin.ran_hooks && skips_hooks)
+        {
+            self.keep_hook_work(&mut made, base, options)?;
+        }
+        Ok(made)
+    }
+
+    pub(crate) fn inputs(
+        &self,
+        taken: Option<&Taken>,
+        occasion: Occasion,
+        options: &Options,
+    ) -> Inputs {
+        let occasion = Occasion {
+            order: options.inputs.occasion.order.clone(),
+            ..occasion
+        };
+        Inputs {
+            recorded: self.answers_after(taken),
+            project: Some(self.location()),
+            occasion,
+            ..options.inputs.clone()
+        }
     }
 
     pub(crate) fn make_from(
         &self,
         template: &Template,
+        inputs: &Inputs,
         previous: Option<&Origin>,
-        options: &Options,
     ) -> Result<Made> {
         self.workspace.warn(template.warnings.iter().cloned());
-        let inputs = Inputs {
-            recorded: self.attachment.answers.clone(),
-            project: Some(self.location()),
-            ..options.inputs.clone()
-        };
-        let context = template.answer(&inputs)?;
-        let secrets = given_secrets(&context, &inputs, previous)?;
-        let mut made = self.render(context)?;
+        let context = template.answer(inputs)?;
+        let secrets = given_secrets(&context, inputs, previous)?;
+        let mut made = self.render(context, &inputs.occasion)?;
         made.rendered.origin.secrets = secrets;
         self.workspace.warn(made.rendering.warnings.iter().cloned());
         Ok(made)
     }
 
-    pub(crate) fn render(&self, context: Context) -> Result<Made> {
-        let rendering = context.render()?;
+    pub(crate) fn render(&self, context: Context, occasion: &Occasion) -> Result<Made> {
+        let mut rendering = context.render()?;
+        if context.template().kind != Kind::Native {
+            // These tools leave the committing to `git add`, so their templates count on it to pass over a `.env`.
+            rendering.set_ignored_apart();
+        }
         let own = &self.path[self.folder.len()..];
         let nests = |outer: &str, inner: &str| {
             format!("{}/", inner.to_lowercase()).starts_with(&format!("{}/", outer.to_lowercase()))
@@ -132,9 +199,13 @@ impl Project<'_> {
             )
         });
         let tree = store.edit(&store.empty_tree(), items.collect::<Vec<_>>())?;
+        let foreign = Foreign::of(&context, &rendering, occasion);
         let rendered = Rendered {
             tree,
-            origin: self.origin_of(&context, &rendering),
+            origin: Origin {
+                foreign,
+                ..self.origin_of(&context, &rendering)
+            },
             migrations: Vec::new(),
         };
         Ok(Made {
@@ -171,6 +242,8 @@ impl Project<'_> {
             migrations: Migration::entries(&template.source().tree)
                 .map(|entry| entry.path.clone())
                 .collect(),
+            kept: rendering.skip_if_exists.clone(),
+            ran_hooks: template.runs_code() && !template.skips_hooks(),
             ..Origin::default()
         };
         origin.local_digest = self.local_digest(&origin);

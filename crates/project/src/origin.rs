@@ -9,6 +9,8 @@ use jigworks_harness::files;
 use jigworks_template::{Answers, Composed, Move, Revision, Value};
 use serde::{Deserialize, Serialize};
 
+use crate::Foreign;
+
 /// Every rendered commit has this trailer, whichever version of `git tpl` made it.
 pub const SOURCE: &str = "Template-Source";
 
@@ -51,6 +53,8 @@ pub struct Origin {
     pub kept: Vec<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub ran_hooks: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub foreign: Option<Foreign>,
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -64,6 +68,18 @@ impl Origin {
             commit: self.commit.clone(),
             dirty: self.dirty,
         }
+    }
+
+    /// What Git knows the template's commit by: its id, or the name in Copier's answers file.
+    pub(crate) fn commit_name(&self) -> Option<&String> {
+        let described = self
+            .foreign
+            .as_ref()
+            .and_then(|foreign| foreign.described.as_ref());
+        self.commit
+            .as_ref()
+            .or(described)
+            .filter(|name| !self.dirty && !name.starts_with('-'))
     }
 
     /// The migrations that a later rendering's template has, and this one's had not.
@@ -91,6 +107,7 @@ impl Origin {
     pub(crate) fn is_reproducible(&self) -> bool {
         !self.dirty
             && !self.ran_hooks
+            && self.kept.is_empty()
             && !self.source.starts_with("builtin:")
             && self.has_only_template_data()
     }

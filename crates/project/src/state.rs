@@ -2,11 +2,10 @@
 
 use jigworks_git::Commit;
 use jigworks_harness::{Diagnostic, Result};
-use jigworks_template::{Answers, Inputs, Request, Template, Version};
 
 use crate::chain::Chain;
 use crate::taken::{NO_BASE, Taken};
-use crate::{Made, Options, Origin, Project, Rendered, origin};
+use crate::{Options, Origin, Project, Rendered};
 
 pub(crate) struct State {
     pub head: Option<Commit>,
@@ -45,10 +44,13 @@ impl State {
 impl Project<'_> {
     /// Reads only. With `to_extend`, the chain is one that the remote would accept a push onto.
     pub(crate) fn state(&self, to_extend: Option<&str>) -> Result<State> {
+        let Some(head) = self.workspace.head()? else {
+            return self.state_with(None, to_extend);
+        };
         let taken = self
-            .workspace
-            .head()?
-            .map_or(Ok(None), |head| self.taken(&head))?;
+            .taken(&head)?
+            .map(|taken| self.after_copier(taken, &head.tree))
+            .transpose()?;
         self.state_with(taken, to_extend)
     }
 
@@ -125,6 +127,19 @@ impl Project<'_> {
         }
     }
 
+    /// The id of what was taken, which is rebuilt only if nothing recorded it.
+    pub(crate) fn taken_tree(
+        &self,
+        state: &mut State,
+        options: &Options,
+    ) -> Result<Option<String>> {
+        if let Some(tree) = state.taken.as_ref().and_then(|taken| taken.tree.clone()) {
+            return Ok(Some(tree));
+        }
+        state.base = self.base(state, options)?;
+        Ok(state.base.as_ref().map(|base| base.tree.clone()))
+    }
+
     /// What was taken: found, else rebuilt exactly, else fetched. Never a guess.
     pub(crate) fn base(&self, state: &State, options: &Options) -> Result<Option<Rendered>> {
         let (Some(taken), Some(head), None) = (&state.taken, &state.head, &state.base) else {
@@ -147,7 +162,7 @@ impl Project<'_> {
             let help = if self.workspace.repository.is_shallow() {
                 "this clone is shallow: run `git fetch --unshallow`"
             } else {
-                "run `git tpl push` in the clone where it was merged, then this command again"
+                "run `git tpl push` in the clone where it was merged; if there is none, `git tpl adopt --ref REVISION` starts over from a fresh rendering"
             };
             Diagnostic::error(NO_BASE, message)
                 .with_help(help)
@@ -198,98 +213,5 @@ impl Project<'_> {
         self.workspace
             .warn(deepened.then(|| Diagnostic::warning("tpl::ops::unshallowed", message)));
         Ok(deepened)
-    }
-
-    /// Renders what was taken again, and checks that it is the same.
-    pub(crate) fn rebuild(&self, taken: &Taken, options: &Options) -> Result<Made> {
-        let origin = &taken.origin;
-        let refuse = |why: &str| Diagnostic::error("tpl::backport::stale_rendering", why);
-        let commit = origin.commit.clone().filter(|_| !origin.dirty);
-        let commit =
-            commit.ok_or_else(|| refuse("it was made from uncommitted changes to the template"))?;
-        let load = |source: &str| {
-            let request = self.request(source, Version::Named(commit.clone()), options);
-            let root = if origin.answers.is_some() {
-                origin.root.clone()
-            } else {
-                request.root.clone()
-            };
-            Template::load(
-                &Request {
-                    root,
-                    lenient: true,
-                    ..request
-                },
-                &options.host,
-            )
-        };
-        let template = match load(self.source()) {
-            Err(_) if origin.source != self.source() => load(&origin.source),
-            loaded => loaded,
-        }?;
-        let recorded = self
-            .answers_of(origin)?
-            .ok_or_else(|| refuse("the answers that it was made from are lost"))?;
-        let is_secret = |name: &String| origin.secrets.contains(name);
-        let mut inputs = Inputs {
-            recorded,
-            project: Some(self.location()),
-            composed: origin.composed.clone(),
-            strict_answers: false,
-            interactive: false,
-            ..options.inputs.clone()
-        };
-        inputs.typed.retain(|name, _| is_secret(name));
-        inputs.supplied.retain(|name, _| is_secret(name));
-        let mut made = self.render(template.answer(&inputs)?)?;
-        let again = &made.rendered.origin;
-        let is_same = match &taken.tree {
-            Some(tree) => *tree == made.rendered.tree,
-            None => {
-                again.data == origin.data
-                    && again.extends == origin.extends
-                    && again.local_digest.is_none()
-            }
-        };
-        if !is_same {
-            let what = if origin.secrets.is_empty() {
-                "its data has changed"
-            } else {
-                "a secret answer differs, or was not given"
-            };
-            return Err(refuse(&format!(
-                "rendering it again gives other files: {what}"
-            )));
-        }
-        made.rendered.origin = origin.clone();
-        Ok(made)
-    }
-
-    /// git-tpl 0.16 keeps only a digest, so its answers are looked for in the attachment's history.
-    fn answers_of(&self, origin: &Origin) -> Result<Option<Answers>> {
-        let fits = |answers: &Answers| origin::digest(answers) == origin.digest;
-        if let Some(answers) = origin
-            .answers
-            .iter()
-            .chain([&self.attachment.answers])
-            .find(|answers| fits(answers))
-        {
-            return Ok(Some(answers.clone()));
-        }
-        for id in self
-            .workspace
-            .repository
-            .list_commits(["HEAD", "--", &self.path])?
-        {
-            let attachment = self
-                .workspace
-                .store
-                .commit(&id)?
-                .and_then(|commit| self.attachment_in(&commit.tree).ok()?);
-            if let Some(attachment) = attachment.filter(|attachment| fits(&attachment.answers)) {
-                return Ok(Some(attachment.answers));
-            }
-        }
-        Ok(None)
     }
 }

@@ -37,31 +37,40 @@ impl Project<'_> {
         let workspace = self.workspace;
         let (survey, edited) =
             rayon::join(|| self.survey(options, None), || workspace.edited_paths());
-        let (located, state) = survey?;
+        let (located, mut state) = survey?;
         // Another branch's rendering is no business of this one.
-        let pending = state.pending().filter(|tip| self.describes(&tip.origin));
-        let rendered = pending.map(|tip| &tip.origin).or(state.taken_origin());
-        let taken_tree = state.taken.as_ref().and_then(|taken| taken.tree.as_ref());
-        let tree = pending
-            .or(state.base.as_ref())
-            .map(|rendered| &rendered.tree)
-            .or(taken_tree);
+        let pending = state
+            .pending()
+            .filter(|tip| self.describes(&tip.origin))
+            .cloned();
+        let origin = pending
+            .as_ref()
+            .map(|tip| &tip.origin)
+            .or(state.taken_origin())
+            .cloned();
+        let rendered = origin.as_ref();
+
         let available = located.revision.clone();
         let template_moved =
             available.dirty || rendered.is_none_or(|origin| origin.commit != available.commit);
-        let answers_changed = rendered
-            .is_some_and(|origin| origin.digest != origin::digest(&self.attachment.answers));
+        let answers_changed = rendered.is_some_and(|origin| {
+            origin.digest != origin::digest(&self.answers_after(state.taken.as_ref()))
+        });
         let (is_outdated, available_composed) = match rendered {
             Some(origin) if self.is_current(origin, &located) => (false, Some(Vec::new())),
             // Running hooks is for `update`.
             Some(origin) if origin.ran_hooks => (true, None),
-            _ => match self.make(located, rendered, options) {
+            _ => match self.make(located, &mut state, options) {
                 Ok(made) => {
                     let new = made.rendered;
+                    let tree = pending.as_ref().map_or_else(
+                        || self.taken_tree(&mut state, options),
+                        |tip| Ok(Some(tip.tree.clone())),
+                    )?;
                     let has_migrations = rendered.is_some_and(|old| {
                         old.answers.is_some() && old.lacks(&new.origin).next().is_some()
                     });
-                    let is_same = tree == Some(&new.tree)
+                    let is_same = tree.as_ref() == Some(&new.tree)
                         && rendered.is_some_and(|old| old.composed == new.origin.composed);
                     (!is_same || has_migrations, Some(new.origin.composed))
                 }

@@ -6,6 +6,7 @@
 
 use jigworks_git::{Commit, is_commit_id};
 use jigworks_harness::{Diagnostic, Result};
+use jigworks_template::Answers;
 
 use crate::attachment::Record;
 use crate::chain::Chain;
@@ -22,6 +23,8 @@ pub(crate) struct Taken {
     pub tree: Option<String>,
     /// The rendered commit, if it is known to be in HEAD's history.
     pub commit: Option<String>,
+    /// The answers in the record, if Copier has updated the project since.
+    pub recorded_answers: Option<Answers>,
 }
 
 impl Taken {
@@ -32,7 +35,7 @@ impl Taken {
             None => !ours.dirty && ours.data == theirs.data && ours.composed == theirs.composed,
         };
         has_same_tree
-            && ours.commit == theirs.commit
+            && ours.commit_name() == theirs.commit_name()
             && ours.digest == theirs.digest
             && ours.dirty == theirs.dirty
     }
@@ -93,7 +96,12 @@ impl Project<'_> {
             Some(last) => self.marked(&[head, &format!("^{}", last.id)])?,
             None => self.marked(&[head])?,
         };
-        let newest = self.newest_commit_in(&marked)?;
+        // History may hold another project's renderings, as after `git subtree add`.
+        let sources = [
+            Some(self.source()),
+            recorded.as_ref().map(|taken| &*taken.origin.source),
+        ];
+        let newest = self.newest_commit_in(&marked, |source| sources.contains(&Some(source)))?;
         marked.extend(last);
         if let Some((id, newest)) = newest {
             let trailer = newest.tree.as_deref().map(|tree| self.taken_trailer(tree));
@@ -130,6 +138,7 @@ impl Project<'_> {
             origin,
             tree: Some(record.tree.clone()),
             commit: None,
+            recorded_answers: None,
         }))
     }
 
@@ -200,17 +209,23 @@ impl Project<'_> {
     }
 
     fn newest_in(&self, commits: &[Commit]) -> Result<Option<Taken>> {
-        Ok(self.newest_commit_in(commits)?.map(|(_, taken)| taken))
+        Ok(self
+            .newest_commit_in(commits, |_| true)?
+            .map(|(_, taken)| taken))
     }
 
     /// The first commit that is, or was made from, a rendering for this attachment.
-    fn newest_commit_in(&self, commits: &[Commit]) -> Result<Option<(String, Taken)>> {
+    fn newest_commit_in(
+        &self,
+        commits: &[Commit],
+        is_source: impl Fn(&str) -> bool,
+    ) -> Result<Option<(String, Taken)>> {
         let described = commits
             .iter()
             .filter_map(|commit| Some((commit, Trailers::read(&commit.message)?)));
         let Some((commit, trailers)) = described
             .into_iter()
-            .find(|(_, trailers)| self.owns(trailers))
+            .find(|(_, trailers)| self.owns(trailers) && is_source(&trailers.origin.source))
         else {
             return Ok(None);
         };
@@ -222,6 +237,7 @@ impl Project<'_> {
             origin: trailers.origin,
             commit: pure.as_ref().map(|_| commit.id.clone()),
             tree: pure.or(trailers.tree),
+            recorded_answers: None,
         };
         Ok(Some((commit.id.clone(), taken)))
     }

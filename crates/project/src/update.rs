@@ -2,7 +2,7 @@
 
 use jigworks_git::{Change, short};
 use jigworks_harness::{Diagnostic, Result};
-use jigworks_template::{Context, Located, Revision, Source, Version};
+use jigworks_template::{Context, Located, Rendering, Revision, Source, Version};
 
 use crate::state::State;
 use crate::{Crossed, Made, Options, Origin, Project, migrations};
@@ -23,6 +23,7 @@ pub struct Update {
     pub is_pending: bool,
     /// `None` if nothing had to be rendered.
     pub context: Option<Context>,
+    pub rendering: Option<Rendering>,
 }
 
 impl Project<'_> {
@@ -42,6 +43,7 @@ impl Project<'_> {
             composed_changed: false,
             is_pending: state.pending().is_some(),
             context: None,
+            rendering: None,
         };
         let is_settled = state
             .pending()
@@ -59,11 +61,11 @@ impl Project<'_> {
                 .is_some_and(|origin| self.is_current(origin, &located))
         {
             if !dry_run {
-                self.move_ref(state.local.as_deref(), &state.chain)?;
+                self.settle_ref(&mut state)?;
             }
             return Ok(update);
         }
-        let mut made = self.make(located, state.taken_origin().or(state.latest()), options)?;
+        let mut made = self.make(located, &mut state, options)?;
         let answers = made.context.recorded();
         update.answers_changed = answers != self.attachment.answers;
         update.composed_changed = made.rendering.composed != self.attachment.composed;
@@ -80,10 +82,17 @@ impl Project<'_> {
             if update.answers_changed || update.composed_changed {
                 self.save(attachment)?;
             }
-            self.move_ref(state.local.as_deref(), &state.chain)?;
+            self.settle_ref(&mut state)?;
         }
-        update.context = Some(made.context);
+        self.warn_of_untracked(&made.rendering);
+        (update.context, update.rendering) = (Some(made.context), Some(made.rendering));
         Ok(update)
+    }
+
+    /// Even with nothing new, the ref comes to hold what the branch took, so that a push shares it.
+    fn settle_ref(&self, state: &mut State) -> Result<()> {
+        self.append_base(state, &self.id)?;
+        self.move_ref(state.local.as_deref(), &state.chain)
     }
 
     /// The revision to render, and where the branch stands.
@@ -111,16 +120,17 @@ impl Project<'_> {
         taken: &Origin,
         options: &Options,
     ) -> Result<Option<Located>> {
-        let (Some(repository), Some(wanted), Some(commit)) =
-            (&located.repository, &located.revision.commit, &taken.commit)
-        else {
+        let (Some(repository), Some(wanted), Some(commit)) = (
+            &located.repository,
+            &located.revision.commit,
+            taken.commit_name(),
+        ) else {
             return Ok(None);
         };
         let is_asked_for = options.version != Version::Default
             || (taken.answers.is_some() && taken.pin != self.attachment.settings.reference);
         let name = &located.revision.reference;
         if is_asked_for
-            || taken.dirty
             || wanted == commit
             || *name == taken.reference
             || !repository.is_ancestor(wanted, commit)?
@@ -161,7 +171,7 @@ impl Project<'_> {
             .iter()
             .map(|crossed| crossed.crossing.clone())
             .collect();
-        let new = &made.rendered;
+        let (new, taken_tree) = (&made.rendered, self.taken_tree(state, options)?);
         let is_like = |tree: Option<&String>, origin: &Origin| {
             tree == Some(&new.tree)
                 && origin.composed == new.origin.composed
@@ -176,12 +186,7 @@ impl Project<'_> {
                     || !has_same_inputs
             }
             (None, Some(taken)) => {
-                let tree = state
-                    .base
-                    .as_ref()
-                    .map(|base| &base.tree)
-                    .or(taken.tree.as_ref());
-                !is_like(tree, &taken.origin) || !crossed.is_empty()
+                !is_like(taken_tree.as_ref(), &taken.origin) || !crossed.is_empty()
             }
             (None, None) => true,
         };

@@ -158,6 +158,12 @@ impl Template {
         self.foreign.as_ref().is_some_and(Foreign::has_hooks) || self.needs_original()
     }
 
+    pub fn skips_hooks(&self) -> bool {
+        self.foreign
+            .as_ref()
+            .is_some_and(|foreign| foreign.hooks == crate::Hooks::Skip)
+    }
+
     /// Whether only Copier or Cookiecutter itself can render it, for its Python extensions.
     pub fn needs_original(&self) -> bool {
         self.foreign.as_ref().is_some_and(Foreign::needs_original)

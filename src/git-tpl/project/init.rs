@@ -3,12 +3,12 @@ use std::path::PathBuf;
 use jigworks::Exit;
 use jigworks_git::{Config, url};
 use jigworks_harness::{Result, text};
-use jigworks_project::{AddedRemote, Init, Options, Outcome, Workspace};
-use jigworks_template::{Inputs, Request, Template};
+use jigworks_project::{AddedRemote, Init, Options, Outcome, Settings, Workspace};
+use jigworks_template::{Hooks, Inputs, Template};
 use serde_json::json;
 
 use super::{RenderingArgs, note, report, warn, within};
-use crate::options::{Global, VersionArgs};
+use crate::options::{FormatArgs, Global, VersionArgs};
 
 /// Attach a template to a project, and merge its first rendering
 #[derive(Debug, clap::Args)]
@@ -25,6 +25,9 @@ pub struct InitArgs {
 
     #[command(flatten)]
     rendering: RenderingArgs,
+
+    #[command(flatten)]
+    format: FormatArgs,
 
     /// Name the template and its ref, `refs/tpl/ID`
     #[arg(long, value_name = "ID")]
@@ -53,10 +56,15 @@ impl InitArgs {
             .rendering
             .options(global, self.version.version(), !self.dry_run)?;
         let source = options.host.user.expand(&self.template);
-        let request = Request {
-            lenient: options.lenient,
-            ..Request::new(&source, options.version.clone())
+        let settings = Settings {
+            source: source.clone(),
+            kind: self.format.kind,
+            ..Settings::default()
         };
+        if self.dry_run {
+            options.hooks = Hooks::Skip;
+        }
+        let request = options.request(&settings, options.version.clone());
         let folder = if self.dir.is_dir() {
             self.dir.clone()
         } else {
@@ -93,8 +101,10 @@ impl InitArgs {
                 id: self.id.clone(),
                 force: self.force,
                 no_merge: self.no_merge,
+                kind: self.format.kind,
             },
         )?;
+        global.show_hooks(&done.made.rendering);
         report::warnings(workspace);
         let (project, context) = (&done.project, Some(&done.made.context));
         let ignored = report::passed_over(global, context)?;

@@ -1,5 +1,6 @@
 //! The subcommands that work on a project.
 
+mod adopt;
 mod backport;
 mod cache;
 mod diff;
@@ -21,11 +22,12 @@ use jigworks_harness::{Diagnostic, Result};
 use jigworks_project::{Options, Workspace};
 use jigworks_template::Version;
 
-use crate::options::{AnswerArgs, Global};
+use crate::options::{AnswerArgs, Global, HookArgs};
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
     Init(init::InitArgs),
+    Adopt(adopt::AdoptArgs),
     Update(update::UpdateArgs),
     Status(status::StatusArgs),
     Diff(diff::DiffArgs),
@@ -42,6 +44,7 @@ impl Command {
     pub fn run(self, global: &Global) -> Result<Exit> {
         match self {
             Self::Init(command) => command.run(global),
+            Self::Adopt(command) => command.run(global),
             Self::Update(command) => command.run(global),
             Self::Status(command) => command.run(global),
             Self::Diff(command) => command.run(global),
@@ -83,7 +86,7 @@ impl RemoteArgs {
 }
 
 /// How a command that renders gets its answers.
-#[derive(Clone, Debug, Default, clap::Args)]
+#[derive(Clone, Debug, clap::Args)]
 struct RenderingArgs {
     #[command(flatten)]
     answers: AnswerArgs,
@@ -95,6 +98,9 @@ struct RenderingArgs {
     /// Only warn of unknown manifest keys, a `when` with no braces and undeclared names
     #[arg(long)]
     lenient: bool,
+
+    #[command(flatten)]
+    hooks: HookArgs,
 }
 
 impl RenderingArgs {
@@ -106,6 +112,7 @@ impl RenderingArgs {
             version,
             inputs,
             lenient: self.lenient,
+            hooks: self.hooks.hooks(),
             ..Options::new(&host)
         })
     }

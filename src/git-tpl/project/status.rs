@@ -3,7 +3,7 @@ use jigworks_git::url;
 use jigworks_harness::style::{GOOD, NOTICE, paint};
 use jigworks_harness::{Result, text};
 use jigworks_project::{Options, Project, Status};
-use jigworks_template::Version;
+use jigworks_template::{Hooks, Version};
 use serde_json::{Value, json};
 
 use super::{IdArgs, here, report, within};
@@ -31,6 +31,7 @@ impl StatusArgs {
         let options = Options {
             version,
             lenient: true,
+            hooks: Hooks::Skip,
             ..Options::new(&global.host(false, false)?)
         };
         within(here()?, |workspace| {

@@ -3,6 +3,7 @@ use jigworks_git::url;
 use jigworks_harness::style::{GOOD, paint};
 use jigworks_harness::{Result, text};
 use jigworks_project::{MergeOptions, Project, Update, Workspace};
+use jigworks_template::Kind;
 use serde_json::{Value, json};
 
 use super::{
@@ -68,6 +69,10 @@ impl UpdateArgs {
         for mut project in projects {
             report::heading(global, &project);
             let update = project.update(&options, remote, self.dry_run)?;
+            update
+                .rendering
+                .iter()
+                .for_each(|rendering| global.show_hooks(rendering));
             report::warnings(workspace);
             let mut payload = self.describe(global, &project, &update)?;
             if pushes && update.is_new {
@@ -124,6 +129,17 @@ impl UpdateArgs {
                 crossed.message.as_deref().unwrap_or_default(),
             );
             migrations.push(json!({"path": path, "message": crossed.message, "moves": moves}));
+        }
+        if let Some(context) = update
+            .context
+            .as_ref()
+            .filter(|context| update.is_new && context.template().kind == Kind::Copier)
+        {
+            note::show(
+                global,
+                "from the template",
+                &context.note()?.unwrap_or_default(),
+            );
         }
         let result = self.conclude(global, project, update);
         let mut payload = json!({

@@ -4,6 +4,7 @@ mod backport;
 mod commands;
 mod fixture;
 mod integration;
+mod other_kinds;
 mod promise;
 mod remote;
 mod safety;

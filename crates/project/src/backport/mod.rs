@@ -3,7 +3,7 @@
 mod carry;
 mod hunks;
 mod patch;
-mod select;
+
 mod trace;
 
 use std::collections::BTreeMap;
@@ -14,11 +14,11 @@ use jigworks_git::Item;
 use jigworks_harness::{Diagnostic, Mode, Result, files};
 use jigworks_template::Revision;
 pub use patch::{Patch, Patched};
-pub use select::Selection;
+
 use serde::Serialize;
 
 use crate::taken::nothing_taken;
-use crate::{Made, Options, Project};
+use crate::{Made, Options, Origin, Project, Selection, select};
 
 /// The project's edits, before any is carried over.
 pub struct Backport<'p> {
@@ -52,8 +52,23 @@ impl Project<'_> {
     /// Compares the working tree with the rendering that the branch took.
     pub fn backport(&self, selection: &Selection, options: &Options) -> Result<Backport<'_>> {
         let state = self.state_online(None, options)?;
-        let made = self.rebuild(state.taken.as_ref().ok_or_else(nothing_taken)?, options)?;
-        let tree = made.rendered.tree.clone();
+        let taken = state.taken.as_ref().ok_or_else(nothing_taken)?;
+        let (tree, made) = if taken.origin.foreign.is_some() {
+            // No hook runs: a file that is not as the template alone renders it is refused.
+            let tree = self.tree_of(self.base(&state, options)?.as_ref());
+            let made = self.render_again(
+                &Origin {
+                    ran_hooks: false,
+                    ..taken.origin.clone()
+                },
+                Some(&tree),
+                options,
+            )?;
+            (tree, made)
+        } else {
+            let made = self.rebuild(taken, options)?;
+            (made.rendered.tree.clone(), made)
+        };
         let selector = select::Selector::new(
             selection,
             self.workspace

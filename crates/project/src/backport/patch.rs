@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 
 use jigworks_harness::{Diagnostic, Result};
-use jigworks_template::File;
+use jigworks_template::{File, Kind};
 use serde::Serialize;
 
 use super::{Backport, Edited, Hunk, Unsubstituted, carry, hunks, trace};
@@ -141,7 +141,9 @@ impl Backport<'_> {
             .made
             .rendering
             .get(&edited.rendered)
-            .is_some_and(|file| file.templated);
+            .map_or(context.template().kind == Kind::Cookiecutter, |file| {
+                file.templated
+            });
         if is_templated
             && context
                 .render_text(&edited.source, patched.as_bytes())

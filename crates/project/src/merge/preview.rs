@@ -5,6 +5,7 @@ use jigworks_harness::Result;
 use jigworks_template::Context;
 use serde::Serialize;
 
+use crate::select::{Selection, Selector};
 use crate::taken::nothing_taken;
 use crate::{Options, Project, Rendered, Workspace, migrations};
 
@@ -101,8 +102,8 @@ impl Project<'_> {
                 None => Ok(Preview::of_nothing(self.workspace.head_tree()?)),
             };
         };
-        let (located, state) = self.survey(options, None)?;
-        let mut made = self.make(located, state.taken_origin(), options)?;
+        let (located, mut state) = self.survey(options, None)?;
+        let mut made = self.make(located, &mut state, options)?;
         let crossed = state.taken_origin().map_or(Ok(Vec::new()), |taken| {
             migrations::crossed(&made.context, taken)
         })?;
@@ -123,10 +124,11 @@ impl Project<'_> {
             .base(&self.state_online(None, options)?, options)?
             .ok_or_else(nothing_taken)?;
         let store = &self.workspace.store;
+        let is_skipped = self.skipped()?;
         let edits = self
             .edited_files(&base.tree)?
             .into_iter()
-            .filter(|(path, _)| !base.origin.kept.contains(path));
+            .filter(|(path, _)| !base.origin.kept.contains(path) && !is_skipped(path));
         let tree = self.placed(&store.edit(&base.tree, edits)?)?;
         Ok(Preview {
             tree,
@@ -140,9 +142,9 @@ impl Project<'_> {
         options: &Options,
         is_fresh: bool,
     ) -> Result<(String, Option<Context>)> {
-        let state = self.state(None)?;
+        let mut state = self.state(None)?;
         if is_fresh {
-            let made = self.make(self.locate(options)?, state.taken_origin(), options)?;
+            let made = self.make(self.locate(options)?, &mut state, options)?;
             return Ok((made.rendered.tree, Some(made.context)));
         }
         let rendered = state
@@ -179,7 +181,18 @@ impl Project<'_> {
         })
     }
 
-    /// The base and the rendering, such that a file that is only made when absent is just that.
+    fn skipped(&self) -> Result<impl Fn(&str) -> bool> {
+        let selector = Selector::new(
+            &Selection {
+                paths: self.attachment.settings.skip.clone(),
+                excluded: Vec::new(),
+            },
+            "",
+        )?;
+        Ok(move |path: &str| !selector.named.is_empty() && selector.picks(path))
+    }
+
+    /// The base and the rendering, such that skipped files do not change, and kept ones are only made when absent.
     fn without_kept(
         &self,
         trees: [String; 2],
@@ -188,8 +201,21 @@ impl Project<'_> {
         preview: &mut Preview,
     ) -> Result<[String; 2]> {
         let store = &self.workspace.store;
-        let [mut base, mut theirs] = trees;
-        for path in &rendered.origin.kept {
+        let [mut base, theirs] = trees;
+        let is_skipped = self.skipped()?;
+        let changes = if self.attachment.settings.skip.is_empty() {
+            Vec::new()
+        } else {
+            store.changes(&base, &theirs)?
+        };
+        let undone: Vec<_> = changes
+            .into_iter()
+            .filter(|change| is_skipped(&change.path))
+            .map(|change| (change.path, change.old))
+            .collect();
+        preview.is_adjusted = !undone.is_empty();
+        let mut theirs = store.edit(&theirs, undone)?;
+        for path in rendered.origin.kept.iter().filter(|path| !is_skipped(path)) {
             let (old, new) = (store.at(&base, path)?, store.at(&theirs, path)?);
             let removal: [(_, Option<Item>); 1] = [(path, None)];
             base = store.edit(&base, removal.clone())?;

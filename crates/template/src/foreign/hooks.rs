@@ -211,8 +211,21 @@ fn relocated(bytes: Vec<u8>, from: &Path, to: &Path) -> Vec<u8> {
     }
 }
 
-/// Sets apart the hooks' own files that the rendering's ignore rules cover.
-pub(super) fn separate_ignored(rendering: &mut Rendering) {
+impl Rendering {
+    /// Moves every file that the rendering's ignore rules cover to `ignored`, Copier's answers aside.
+    pub fn set_ignored_apart(&mut self) {
+        let answers = self.answers_file.clone();
+        separate_ignored(self, |file| answers.as_ref() != Some(&file.path));
+        self.skip_if_exists.retain(|path| {
+            self.files
+                .binary_search_by(|file| file.path.cmp(path))
+                .is_ok()
+        });
+    }
+}
+
+/// Sets apart those of the picked files that the rendering's ignore rules cover.
+pub(super) fn separate_ignored(rendering: &mut Rendering, is_picked: impl Fn(&File) -> bool) {
     let rules = rendering.files.iter().filter_map(|file| {
         let folder = file
             .path
@@ -238,16 +251,18 @@ pub(super) fn separate_ignored(rendering: &mut Rendering) {
             .is_some_and(|verdict| verdict.is_ignore())
     };
     let is_ignored = |file: &File| {
-        file.hooked
+        is_picked(file)
             && (file
                 .path
                 .match_indices('/')
                 .any(|(end, _)| is_covered(&file.path[..end], true))
                 || is_covered(&file.path, false))
     };
-    (rendering.ignored, rendering.files) = std::mem::take(&mut rendering.files)
+    let (ignored, kept): (Vec<_>, _) = std::mem::take(&mut rendering.files)
         .into_iter()
         .partition(is_ignored);
+    rendering.ignored.extend(ignored);
+    rendering.files = kept;
 }
 
 pub(crate) struct Runner<'a> {

@@ -150,7 +150,7 @@ impl Context {
             );
             rendering.warnings.push(warning);
         } else if foreign.has_hooks() {
-            hooks::separate_ignored(&mut rendering);
+            hooks::separate_ignored(&mut rendering, |file| file.hooked);
         }
         if let Manifest::Copier(manifest) = &foreign.manifest {
             manifest.finish(asked, &mut rendering)?;

@@ -1,4 +1,4 @@
-//! Which of the project's files a backport is about.
+//! Picking some of a project's files by paths and globs.
 
 use globset::{GlobBuilder, GlobMatcher};
 use jigworks_harness::{Diagnostic, OrDiagnostic, Result};
@@ -10,7 +10,7 @@ pub struct Selection {
     pub excluded: Vec<String>,
 }
 
-pub(super) struct Selector {
+pub(crate) struct Selector {
     /// From the project's folder.
     pub named: Vec<(String, Option<GlobMatcher>)>,
     excluded: Vec<GlobMatcher>,
@@ -66,7 +66,7 @@ impl Selector {
     }
 }
 
-pub(super) fn covers((name, glob): &(String, Option<GlobMatcher>), path: &str) -> bool {
+pub(crate) fn covers((name, glob): &(String, Option<GlobMatcher>), path: &str) -> bool {
     name.is_empty()
         || with_folders(path)
             .any(|path| path == name || glob.as_ref().is_some_and(|glob| glob.is_match(path)))
@@ -79,7 +79,7 @@ fn with_folders(path: &str) -> impl Iterator<Item = &str> {
         .chain([path])
 }
 
-pub(super) fn unknown_path(path: &str) -> Diagnostic {
+pub(crate) fn unknown_path(path: &str) -> Diagnostic {
     Diagnostic::error(
         "tpl::backport::unknown_path",
         format!("`{path}` is neither rendered nor a file of the project"),
