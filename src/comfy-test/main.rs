@@ -42,7 +42,6 @@ enum Command {
     /// Print a JSON Schema of comfy-test.toml, for editors
     Schema,
     Completion(CompletionArgs),
-    #[command(hide = true)]
     Man(ManArgs),
 }
 

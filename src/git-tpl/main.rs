@@ -31,7 +31,6 @@ enum Command {
     #[command(flatten)]
     Suite(suite::Command),
     Completion(CompletionArgs),
-    #[command(hide = true)]
     Man(ManArgs),
 }
 

@@ -17,9 +17,10 @@ onload = async () => {
   const before = ground();
   page.getElementById("theme").click();
   tabs.at(-1).click();
-  await new Promise((done) => setTimeout(done, 1000));
   const images = [...page.images];
-  await Promise.allSettled(images.map((image) => ((image.loading = "eager"), image.decode())));
+  images.forEach((image) => (image.loading = "eager"));
+  // Chromium's virtual clock stands still while anything loads.
+  await new Promise((done) => setTimeout(done, 3000));
   const seen = {
     title: page.querySelector("h1").textContent,
     tabs: tabs.map((tab) => tab.textContent),

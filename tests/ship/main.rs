@@ -6,6 +6,7 @@
 mod browser;
 mod builtin;
 mod generated;
+mod manual;
 mod publish;
 mod report;
 mod runs;

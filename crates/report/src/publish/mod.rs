@@ -59,7 +59,9 @@ pub fn publish(folder: &Path, target: Option<&str>) -> Result<Published> {
         lanes.push((run, copy.store.edit(&copy.store.empty_tree(), files)?));
     }
     let (mut tip, mut refusals) = (copy.repository.commit(REFERENCE)?, 0);
-    for attempt in 1.. {
+    let mut attempt = 0;
+    loop {
+        attempt += 1;
         let published = copy.commit(tip.as_deref(), &lanes)?;
         let refspec = format!("{}:{REFERENCE}", published.commit);
         let push = ["push", "--quiet", "--no-verify", "origin", &refspec];
@@ -81,7 +83,6 @@ pub fn publish(folder: &Path, target: Option<&str>) -> Result<Published> {
         }
         tip = newer;
     }
-    unreachable!("the last attempt returns")
 }
 
 fn address(target: Option<&str>) -> Result<String> {
