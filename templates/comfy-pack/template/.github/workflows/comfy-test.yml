@@ -62,16 +62,21 @@ jobs:
         with:
           python-version: "3.13"
       - run: pip install "$JIGWORKS"
+      # A runner of your own keeps them on its disk.
       - name: Restore ComfyUI and its environment
         id: restored
+        if: runner.environment == 'github-hosted'
         uses: actions/cache/restore@v4
         with:
-          path: ~/.comfy-test/cache
+          path: |
+            ~/.comfy-test/cache
+            ${{ runner.tool_cache }}/uv-python
           key: ${{ env.ARTIFACT }}-${{ matrix.lane }}-
           restore-keys: ${{ env.ARTIFACT }}-${{ matrix.lane }}-
       - name: Test
         env:
           COMFY_TEST_RUN_URL: ${{ github.server_url }}/${{ github.repository }}/actions/runs/${{ github.run_id }}
+          UV_PYTHON_INSTALL_DIR: ${{ runner.tool_cache }}/uv-python
         run: comfy-test run "$FOLDER" ${{ matrix.flags }} --output "$RUNNER_TEMP/report" --junit "$RUNNER_TEMP/report/junit.xml"
       - name: Upload the report and JUnit
         if: ${{ !cancelled() }}
@@ -81,15 +86,18 @@ jobs:
           path: ${{ runner.temp }}/report
       # Layers are named by their content, so a new cache is saved only when they have changed.
       - id: layers
-        if: ${{ !cancelled() }}
+        if: ${{ !cancelled() && runner.environment == 'github-hosted' }}
         run: |
           comfy-test cache prune --days 1
-          digest=$(comfy-test cache list --json | jq -c '[.layers[] | [.id, .description]] | sort' | git hash-object --stdin)
+          layers=$(comfy-test cache list --json | jq -c '[.layers[] | [.id, .description]] | sort')
+          digest=$(echo "$layers $(python --version)" | git hash-object --stdin)
           echo "key=$ARTIFACT-${{ matrix.lane }}-$digest" >> "$GITHUB_OUTPUT"
       - if: ${{ !cancelled() && steps.layers.outputs.key && steps.layers.outputs.key != steps.restored.outputs.cache-matched-key }}
         uses: actions/cache/save@v4
         with:
-          path: ~/.comfy-test/cache
+          path: |
+            ~/.comfy-test/cache
+            ${{ runner.tool_cache }}/uv-python
           key: ${{ steps.layers.outputs.key }}
 
   publish:
