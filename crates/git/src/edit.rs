@@ -259,18 +259,21 @@ mod tests {
         #![proptest_config(Runs { rng_seed: RngSeed::Fixed(1), cases: 24, ..Runs::default() })]
 
         #[test]
-        fn edited_trees_are_those_that_git_would_write(old in files(), new in files(), hash in "sha1|sha256") {
+        fn edited_trees_are_those_that_git_would_write(old in files(), new in files(), hash in "sha1|sha256", shared: bool, extra in 0..200usize) {
             let folder = tempfile::tempdir().unwrap();
-            Git::new(folder.path(), ["init", "--template=", "--object-format", &hash]).run().unwrap();
+            Git::new(folder.path(), ["init", "--template=", "--object-format", &hash]).args(shared.then_some("--shared")).run().unwrap();
             let repository = Repository::discover(folder.path()).unwrap().unwrap();
             let store = Store::open(&repository, &Config::read(folder.path()).unwrap()).unwrap();
-            let [old, new] = [old, new].map(|files| {
+            // Enough objects make a pack.
+            let more = (0..extra).map(|number| (format!("more/{number}"), number.to_string().repeat(number)));
+            let [old, new] = [old, new.into_iter().chain(more).collect()].map(|files| {
                 let item = |text: String| Some(Item::file(Mode::Regular, store.add_blob(text.into_bytes())));
                 store.edit(&store.empty_tree(), files.into_iter().map(|(path, text)| (path, item(text)))).unwrap()
             });
             let edits = store.changes(&old, &new).unwrap().into_iter().map(|change| (change.path, change.new));
             prop_assert_eq!(&store.edit(&old, edits).unwrap(), &new);
             store.save(&[&new]).unwrap();
+            repository.git(["fsck", "--strict"]).run().unwrap();
             repository.git(["read-tree", &new]).run().unwrap();
             repository.git(["checkout-index", "--all"]).run().unwrap();
             repository.git(["read-tree", "--empty"]).run().unwrap();

@@ -14,6 +14,7 @@ mod store;
 mod tree;
 pub mod url;
 mod working_tree;
+mod write;
 
 pub use command::{Git, Output};
 pub use edit::{Change, Item};

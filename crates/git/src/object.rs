@@ -1,10 +1,5 @@
-//! Git's object formats: ids, commits and packs.
+//! Git's object formats: ids and commits.
 
-use std::io::Write;
-
-use flate2::Compression;
-use flate2::write::ZlibEncoder;
-use rayon::prelude::*;
 use sha1::{Digest, Sha1};
 use sha2::Sha256;
 
@@ -14,6 +9,18 @@ pub(crate) enum Kind {
     Commit = 1,
     Tree = 2,
     Blob = 3,
+}
+
+impl Kind {
+    /// What comes before an object's content, in its id and in a loose file.
+    pub fn header(self, size: usize) -> String {
+        let name = match self {
+            Self::Commit => "commit",
+            Self::Tree => "tree",
+            Self::Blob => "blob",
+        };
+        format!("{name} {size}\0")
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,15 +47,10 @@ impl Hash {
     }
 
     pub fn id(self, kind: Kind, bytes: &[u8]) -> String {
-        let name = match kind {
-            Kind::Commit => "commit",
-            Kind::Tree => "tree",
-            Kind::Blob => "blob",
-        };
-        hex::encode(self.digest(format!("{name} {}\0", bytes.len()).as_bytes(), bytes))
+        hex::encode(self.digest(kind.header(bytes.len()).as_bytes(), bytes))
     }
 
-    fn digest(self, head: &[u8], body: &[u8]) -> Vec<u8> {
+    pub fn digest(self, head: &[u8], body: &[u8]) -> Vec<u8> {
         match self {
             Self::Sha1 => Sha1::new()
                 .chain_update(head)
@@ -62,40 +64,6 @@ impl Hash {
                 .to_vec(),
         }
     }
-
-    /// A pack without deltas. Compressing on every core makes this several times quicker than `fast-import`.
-    pub fn pack(self, objects: &[(Kind, &[u8])]) -> std::io::Result<Vec<u8>> {
-        let count = u32::try_from(objects.len()).map_err(std::io::Error::other)?;
-        let parts = objects.par_chunks(64).map(|objects| {
-            // One encoder serves many objects: making one costs more than a small file does.
-            let mut encoder = ZlibEncoder::new(Vec::new(), Compression::fast());
-            let mut part = Vec::new();
-            for (kind, bytes) in objects {
-                part.extend(entry_header(*kind, bytes.len()));
-                encoder.write_all(bytes)?;
-                part.extend(encoder.reset(Vec::new())?);
-            }
-            Ok(part)
-        });
-        let mut pack = [&b"PACK\0\0\0\x02"[..], &count.to_be_bytes()].concat();
-        for part in parts.collect::<std::io::Result<Vec<_>>>()? {
-            pack.extend(part);
-        }
-        pack.extend(self.digest(&[], &pack));
-        Ok(pack)
-    }
-}
-
-/// The kind and four bits of the size, then seven bits a byte; a high bit means that more follows.
-fn entry_header(kind: Kind, size: usize) -> Vec<u8> {
-    let mut header = Vec::new();
-    let (mut byte, mut rest) = ((kind as u8) << 4 | size.to_le_bytes()[0] & 0x0f, size >> 4);
-    while rest > 0 {
-        header.push(byte | 0x80);
-        (byte, rest) = (rest.to_le_bytes()[0] & 0x7f, rest >> 7);
-    }
-    header.push(byte);
-    header
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

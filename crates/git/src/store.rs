@@ -1,4 +1,4 @@
-//! A repository's objects: read through one `cat-file`, made in memory, and written as one pack.
+//! A repository's objects: read through one `cat-file`, made in memory, and written together.
 
 use std::collections::{HashMap, HashSet};
 use std::io::{self, BufRead, BufReader, Read, Write};
@@ -9,10 +9,18 @@ use jigworks_harness::{Diagnostic, OrDiagnostic, Result};
 
 use crate::command::BACKEND;
 use crate::object::{Hash, Kind};
+use crate::write::{self, Object, Pack};
 use crate::{Commit, Config, Repository};
 
 /// Git's own `fetch.unpackLimit`: fewer objects than this are stored loose.
 const FEWEST_PACKED: usize = 100;
+
+const SPECIAL_SETTINGS: [&str; 4] = [
+    "core.sharedRepository",
+    "core.fsync",
+    "core.fsyncObjectFiles",
+    "extensions.compatObjectFormat",
+];
 
 type Bytes = Arc<Vec<u8>>;
 
@@ -21,6 +29,8 @@ type Bytes = Arc<Vec<u8>>;
 pub struct Store {
     pub(crate) repository: Repository,
     pub(crate) hash: Hash,
+    /// No setting asks for more than the ordinary files. Otherwise Git does the writing.
+    is_plain: bool,
     reader: Mutex<Reader>,
     memory: Mutex<Memory>,
 }
@@ -53,6 +63,7 @@ impl Store {
             } else {
                 Hash::Sha1
             },
+            is_plain: SPECIAL_SETTINGS.iter().all(|key| config.get(key).is_none()),
             reader: Mutex::new(Reader {
                 questions: child.stdin.take(),
                 answers,
@@ -109,33 +120,39 @@ impl Store {
             let Some((kind, bytes)) = memory.made.get(&id) else {
                 continue;
             };
-            if memory.stored.contains(&id) || !seen.insert(id) {
+            if memory.stored.contains(&id) || !seen.insert(id.clone()) {
                 continue;
             }
             if *kind == Kind::Tree {
                 pending.extend(self.parse_tree(bytes).into_values().map(|item| item.id));
             }
-            objects.push((*kind, Arc::clone(bytes)));
+            objects.push((id, *kind, Arc::clone(bytes)));
         }
         memory.stored.extend(seen);
         drop(memory);
-        if objects.is_empty() {
-            return Ok(());
+        let objects = objects.iter().map(|(id, kind, bytes)| Object {
+            id,
+            kind: *kind,
+            bytes,
+        });
+        self.write(&objects.collect::<Vec<_>>())
+    }
+
+    fn write(&self, objects: &[Object<'_>]) -> Result<()> {
+        let folder = self.repository.common_dir().join("objects");
+        let doing = || format!("cannot write to {}", folder.display());
+        if objects.is_empty() || (self.is_plain && objects.len() < FEWEST_PACKED) {
+            return write::loose(&folder, objects).or_diagnostic(BACKEND, doing);
         }
-        let objects: Vec<_> = objects
-            .iter()
-            .map(|(kind, bytes)| (*kind, &bytes[..]))
-            .collect();
-        let pack = self
-            .hash
-            .pack(&objects)
-            .or_diagnostic(BACKEND, || "cannot make a pack")?;
-        let command = if objects.len() < FEWEST_PACKED {
-            ["unpack-objects", "-q"]
-        } else {
-            ["index-pack", "--stdin"]
-        };
-        self.repository.git(command).input(pack).run().map(drop)
+        let pack = Pack::new(self.hash, objects).or_diagnostic(BACKEND, doing)?;
+        if self.is_plain && pack.is_small() {
+            return pack.write(&folder).or_diagnostic(BACKEND, doing);
+        }
+        self.repository
+            .git(["unpack-objects", "-q"])
+            .input(pack.bytes)
+            .run()
+            .map(drop)
     }
 
     pub(crate) fn memory(&self) -> MutexGuard<'_, Memory> {

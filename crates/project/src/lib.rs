@@ -20,6 +20,7 @@ mod origin;
 mod project;
 mod rebuild;
 mod remote;
+mod search;
 mod select;
 mod state;
 mod status;

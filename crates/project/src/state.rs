@@ -91,7 +91,7 @@ impl Project<'_> {
             .zip(taken.as_ref())
             .filter(|_| !has_taken(&chain))
         {
-            let merged = self.chain_in_history(&head.id, taken)?;
+            let merged = self.chain_in_history(head, taken)?;
             base = base.or_else(|| merged.find(taken).cloned());
             let is_better = merged.position(taken).is_some() || merged.extends(&chain);
             if is_better && (to_extend.is_none() || merged.extends(&remote)) {
@@ -151,7 +151,7 @@ impl Project<'_> {
             Some(Ok(rendered)) => return Ok(Some(rendered)),
             failed => failed,
         };
-        if let Some(rendered) = self.fetch_base(&head.id, taken, options)? {
+        if let Some(rendered) = self.fetch_base(head, taken, options)? {
             return Ok(Some(rendered));
         }
         attempt.unwrap_or_else(rebuild).map(Some).map_err(|cause| {
@@ -170,7 +170,12 @@ impl Project<'_> {
         })
     }
 
-    fn fetch_base(&self, head: &str, taken: &Taken, options: &Options) -> Result<Option<Rendered>> {
+    fn fetch_base(
+        &self,
+        head: &Commit,
+        taken: &Taken,
+        options: &Options,
+    ) -> Result<Option<Rendered>> {
         let workspace = self.workspace;
         if !options.host.cache.is_offline() {
             // Whether it helped is all that matters here.

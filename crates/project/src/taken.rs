@@ -10,11 +10,10 @@ use jigworks_template::Answers;
 
 use crate::attachment::Record;
 use crate::chain::Chain;
-use crate::{Origin, Project, Rendered, Trailers, origin};
+use crate::search::Reach;
+use crate::{Origin, Project, Rendered, Trailers};
 
 pub(crate) const NO_BASE: &str = "tpl::ops::no_base";
-/// The trailer of a commit that writes the record. It lets a search of history stop early.
-const TAKEN: &str = "Template-Taken";
 
 #[derive(Clone, Debug)]
 pub(crate) struct Taken {
@@ -42,20 +41,16 @@ impl Taken {
 }
 
 impl Project<'_> {
-    pub(crate) fn taken_trailer(&self, tree: &str) -> String {
-        format!("{TAKEN}: {} {tree}", self.path)
-    }
-
     /// `None` if HEAD has taken nothing yet.
     pub(crate) fn taken(&self, head: &Commit) -> Result<Option<Taken>> {
         let Some(attachment) = self.attachment_in(&head.tree)? else {
             // git-tpl 0.16 can leave the attachment uncommitted.
-            return self.newest_in(&self.marked(&[&head.id])?);
+            return self.newest_in(&self.marked(head, Reach::All)?);
         };
         if let Some(record) = &attachment.record {
-            return self.taken_since(&head.id, record, &head.id);
+            return self.taken_since(head, record, &head.id);
         }
-        let marked = self.marked(&[&head.id])?;
+        let marked = self.marked(head, Reach::All)?;
         let newest = self.newest_in(&marked)?;
         let had_record = marked
             .iter()
@@ -73,7 +68,7 @@ impl Project<'_> {
                 .attachment_in(&before.tree)?
                 .and_then(|attachment| attachment.record)
         {
-            return self.taken_since(&head.id, &record, &before.id);
+            return self.taken_since(head, &record, &before.id);
         }
         if newest.is_none() && !self.was_attached_alone(head)? {
             return Err(self.unknown_base());
@@ -82,27 +77,16 @@ impl Project<'_> {
     }
 
     /// The record that the commit `holder` has, unless a newer rendering came unrecorded.
-    fn taken_since(&self, head: &str, record: &Record, holder: &str) -> Result<Option<Taken>> {
+    fn taken_since(&self, head: &Commit, record: &Record, holder: &str) -> Result<Option<Taken>> {
         let repository = &self.workspace.repository;
         let mut recorded = self.read_record(record)?;
-        let last = self.commits(&[
-            "-n1",
-            "-F",
-            &format!("--grep={}", self.taken_trailer("")),
-            head,
-        ])?;
-        let mut marked = match last.first() {
-            Some(last) if last.id == head => Vec::new(),
-            Some(last) => self.marked(&[head, &format!("^{}", last.id)])?,
-            None => self.marked(&[head])?,
-        };
+        let marked = self.marked(head, Reach::SinceRecord)?;
         // History may hold another project's renderings, as after `git subtree add`.
         let sources = [
             Some(self.source()),
             recorded.as_ref().map(|taken| &*taken.origin.source),
         ];
         let newest = self.newest_commit_in(&marked, |source| sources.contains(&Some(source)))?;
-        marked.extend(last);
         if let Some((id, newest)) = newest {
             let trailer = newest.tree.as_deref().map(|tree| self.taken_trailer(tree));
             let was_recorded = trailer
@@ -157,12 +141,12 @@ impl Project<'_> {
     }
 
     /// The chain of the rendered commit in HEAD's history that has what was taken, else of the newest.
-    pub(crate) fn chain_in_history(&self, head: &str, taken: &Taken) -> Result<Chain> {
+    pub(crate) fn chain_in_history(&self, head: &Commit, taken: &Taken) -> Result<Chain> {
         if let Some(commit) = &taken.commit {
             return Chain::read(self.workspace, commit);
         }
         let mut newest = Chain::default();
-        for commit in self.marked(&[head])? {
+        for commit in self.marked(head, Reach::All)? {
             if newest.has_commit(&commit.id) {
                 continue;
             }
@@ -240,22 +224,6 @@ impl Project<'_> {
             recorded_answers: None,
         };
         Ok(Some((commit.id.clone(), taken)))
-    }
-
-    /// The commits of a range that describe or take a rendering, newest first.
-    fn marked(&self, range: &[&str]) -> Result<Vec<Commit>> {
-        let searches = [origin::SOURCE, TAKEN].map(|key| format!("--grep={key}: "));
-        self.commits(&[&["--date-order", "-F", &searches[0], &searches[1]], range].concat())
-    }
-
-    fn commits(&self, arguments: &[&str]) -> Result<Vec<Commit>> {
-        let ids = self
-            .workspace
-            .repository
-            .list_commits(arguments.iter().chain(&["--"]))?;
-        ids.iter()
-            .filter_map(|id| self.workspace.store.commit(id).transpose())
-            .collect()
     }
 
     fn last_to_touch_record(&self, from: &str) -> Result<Option<String>> {

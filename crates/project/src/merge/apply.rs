@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use jigworks_git::Item;
+use jigworks_git::{Git, Item};
 use jigworks_harness::{Diagnostic, OrDiagnostic, Result};
 
 use super::checks::refuse_edits;
@@ -20,7 +20,12 @@ impl Workspace {
         self.store
             .save(&stages.chain([&*preview.tree]).collect::<Vec<_>>())?;
         let journal = self.begin(taking)?;
-        if let Err(error) = self.check_out(taking) {
+        let origin = taking
+            .head
+            .as_ref()
+            .filter(|_| taking.is_merge)
+            .map(|head| self.repository.git(["update-ref", "ORIG_HEAD", head]));
+        if let (Err(error), _) = rayon::join(|| self.check_out(taking), || origin.map(Git::run)) {
             self.roll_back(&journal, error.code != "tpl::git::dirty_worktree")?;
             return Err(error);
         }
@@ -175,14 +180,7 @@ impl Workspace {
             fs::write(self.repository.git_dir.join(name), content)
                 .or_diagnostic(WRITE_FAILED, || format!("cannot write {name}"))?;
         }
-        match &taking.head {
-            Some(head) if taking.is_merge => self
-                .repository
-                .git(["update-ref", "ORIG_HEAD", head])
-                .run()
-                .map(drop),
-            _ => Ok(()),
-        }
+        Ok(())
     }
 
     pub(super) fn remove_merge_files(&self) {
