@@ -32,6 +32,7 @@ class Template:
     commit: str = "HEAD"
     hooks: bool = False
     extensions: bool = False
+    is_known: bool = True
     skip: str = ""
     answers: Answers = field(default_factory=dict)
 
@@ -63,7 +64,7 @@ class Tools:
         file = self.scratch / "original.json"
         if template.kind == "copier":
             file.write_text(json.dumps(answers))
-            flags = ["--trust"] if hooks or template.extensions else []
+            flags = ["--trust"] if template.is_known else []
             flags += [] if hooks else ["--skip-tasks"]
             flags += ["--quiet", "--defaults", "--vcs-ref", template.commit]
             places = ["--data-file", file, template.folder, output / "project"]
@@ -101,9 +102,17 @@ def find_templates(arguments: argparse.Namespace) -> list[Template]:
     known = json.loads(Path(__file__).with_name("corpus.json").read_text("utf-8"))
     templates = []
     for folder in sorted(arguments.checkouts.resolve().iterdir()):
-        kind = "cookiecutter" if (folder / "cookiecutter.json").exists() else "copier"
-        if folder.is_dir() and any(part in folder.name for part in arguments.only):
-            templates.append(Template(folder, **known.get(folder.name, {"kind": kind})))
+        if not any(part in folder.name for part in arguments.only):
+            continue
+        manifests = [*folder.glob("cookiecutter.json"), *folder.glob("copier.y*ml")]
+        if folder.name in known:
+            templates.append(Template(folder, **known[folder.name]))
+        elif manifests:
+            has_code = b'"_extensions"' in manifests[0].read_bytes()
+            skip = "it has extensions" if has_code else ""
+            templates.append(
+                Template(folder, manifests[0].stem, is_known=False, skip=skip)
+            )
     return templates
 
 
@@ -195,8 +204,6 @@ def compare(tools: Tools, template: Template, answers: Answers) -> str | None:
         if not differing:
             files = sum(mode != "folder" for mode, _ in found.values())
             return f"same ({files} files)"
-        if not all(b":" in found.get(path, ("", b""))[1] for path in differing):
-            break
     return "DIFFERS: " + ", ".join(sorted(differing)[:4])
 
 

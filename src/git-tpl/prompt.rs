@@ -134,6 +134,10 @@ impl Menus {
 }
 
 impl Prompter for Menus {
+    fn introduce(&self, words: &str) {
+        output::say(text::printable(words.trim_end()));
+    }
+
     fn ask(&self, prompt: &Prompt<'_>) -> Result<Value> {
         prompt.problem.inspect(|problem| show_problem(problem));
         let question = prompt.question;
@@ -215,6 +219,10 @@ impl Lines {
 }
 
 impl Prompter for Lines {
+    fn introduce(&self, words: &str) {
+        output::say(text::printable(words.trim_end()));
+    }
+
     fn ask(&self, prompt: &Prompt<'_>) -> Result<Value> {
         // Nobody is there to correct it, and the next line belongs to the next question.
         if let Some(problem) = prompt.problem {

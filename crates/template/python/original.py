@@ -27,8 +27,8 @@ def copier(job: dict[str, Any]) -> dict[str, Any]:
         vcs=None,
     )
     worker.run_copy()
-    hidden = worker.answers.hidden
-    return {name: value for name, value in worker.answers.user.items() if name not in hidden}
+    user, hidden = worker.answers.user, worker.answers.hidden
+    return {name: value for name, value in user.items() if name not in hidden}
 
 
 def cookiecutter(job: dict[str, Any]) -> dict[str, Any]:

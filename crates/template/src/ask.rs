@@ -7,6 +7,7 @@ use std::sync::{Arc, PoisonError};
 use jigworks_git::url;
 use jigworks_harness::{Diagnostic, Result};
 
+use crate::Message;
 use crate::Occasion;
 use crate::foreign::{self, Session, Sight};
 use crate::scope::Scope;
@@ -127,6 +128,12 @@ impl Template {
             prompter,
         };
         let sight = asking.sight.as_ref();
+        if let Some((sight, prompter)) = sight.zip(prompter) {
+            sight.prepare(self.questions().first())?;
+            if let Some(Message::Text(words)) = sight.message("before")? {
+                prompter.introduce(&scope.evaluate(&words)?.to_string());
+            }
+        }
         for question in self.questions() {
             sight.map_or(Ok(()), |sight| sight.prepare(Some(question)))?;
             let (value, is_skipped) = match asking.settle(question, choose) {

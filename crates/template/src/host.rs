@@ -51,6 +51,9 @@ pub(crate) const HOW_TO_TRUST: &str =
 pub trait Prompter: Send + Sync {
     fn ask(&self, prompt: &Prompt<'_>) -> Result<Value>;
 
+    /// Shows a template's words before its questions.
+    fn introduce(&self, _words: &str) {}
+
     /// Asks whether something may be fetched from the network.
     fn consent(&self, what: &str) -> Result<Consent>;
 }

@@ -153,9 +153,12 @@ impl Template {
         &self.model.order
     }
 
-    /// Whether it has hooks, tasks, migrations or extensions that are programs.
+    /// Whether it has hooks, tasks or Python extensions. Migrations do not count.
     pub fn runs_code(&self) -> bool {
-        self.foreign.as_ref().is_some_and(Foreign::has_hooks) || self.needs_original()
+        self.foreign
+            .as_ref()
+            .is_some_and(|foreign| foreign.has_hooks(false))
+            || self.needs_original()
     }
 
     pub fn skips_hooks(&self) -> bool {
@@ -174,7 +177,7 @@ impl Template {
         !self.model.compositions.is_empty()
     }
 
-    /// Sorted by their paths below the root.
+    /// In the order in which they are rendered.
     pub fn files(&self) -> &[SourceFile] {
         &self.files
     }

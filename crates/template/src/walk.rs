@@ -1,5 +1,6 @@
 //! Rendering the names and bodies of a template's own files.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -25,7 +26,7 @@ pub(crate) struct Layout {
     pub exclusions: Option<Arc<Patterns>>,
     /// A file whose name renders to this path goes there, wherever it is.
     pub answers_file: Option<String>,
-    /// Folders that no file is in.
+    /// Folders to make even if no file is rendered into them.
     pub folders: Vec<String>,
     /// Whether a folder whose name is empty is an error, in place of being left out.
     pub needs_folder_names: bool,
@@ -109,17 +110,25 @@ impl Context {
         results
             .into_iter()
             .try_for_each(|result| result.map(|more| files.extend(more)))?;
-        let folders = walk
+        let rendered = walk
             .folders
             .iter()
             .flatten()
             .filter_map(|place| place.path.strip_suffix('/'));
+        let bare = walk
+            .layout
+            .folders
+            .iter()
+            .map(String::as_str)
+            .filter(|path| path.split('/').all(|part| refusal(part).is_none()));
+        let folders: BTreeSet<_> = rendered.chain(bare).filter(|_| sight.is_some()).collect();
         let folders = folders
-            .filter(|path| sight.is_some() && !walk.is_excluded(path))
+            .into_iter()
+            .filter(|path| !walk.is_excluded(path))
             .map(str::to_owned);
         Ok(Rendering {
             files,
-            folders: folders.chain(walk.layout.folders.clone()).collect(),
+            folders: folders.collect(),
             ..Rendering::default()
         })
     }

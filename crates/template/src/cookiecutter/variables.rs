@@ -115,7 +115,16 @@ impl Manifest {
                 .variables
                 .keys()
                 .filter_map(|name| Some((name.as_str(), object::get(&settled, &name.into())?)));
-            sight.set(NAME, ordered(values.chain(self.places(sight))));
+            // A default may have added variables of its own.
+            let all = ordered(
+                values
+                    .map(|(name, value)| (Python::from(name), value))
+                    .chain(object::pairs(&settled).unwrap_or_default()),
+            );
+            for (name, value) in self.places(sight) {
+                object::insert(&all, name, value);
+            }
+            sight.set(NAME, all);
             let public = self.variables.keys().filter(|name| !name.starts_with('_'));
             sight.set(
                 "_cookiecutter",

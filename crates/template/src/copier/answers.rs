@@ -329,8 +329,15 @@ impl Rules {
                 &offers[position(value)?].value
             });
         }
-        let items = match value.as_str().map(|text| (text, yaml::load_one(text))) {
-            Some((_, Ok(items))) if object::is_list(&items) => {
+        // Strings stay as they are written, so that `3.10` is not `3.1`.
+        let reading = if kind == "str" {
+            yaml::Reading::Texts
+        } else {
+            yaml::Reading::Plain
+        };
+        let parsed = |text| yaml::load_all(text, reading).ok()?.pop();
+        let items = match value.as_str().map(|text| (text, parsed(text))) {
+            Some((_, Some(items))) if object::is_list(&items) => {
                 object::items(&items).unwrap_or_default()
             }
             Some((text, _)) => text

@@ -9,8 +9,10 @@ use minijinja::value::ValueKind;
 
 use crate::foreign::{self, Shelf, from_python};
 use crate::python::object::{self, list};
-use crate::python::yaml::{self, Fault, Loader};
+use crate::python::yaml::{self, Fault, Loader, Reading};
 use crate::{Answers, Kind, Value};
+
+type Python = minijinja::Value;
 
 const PARSE: &str = "tpl::manifest::parse";
 const ACCUMULATING: [&str; 4] = [
@@ -30,8 +32,13 @@ pub(super) struct Document {
     files_read: usize,
 }
 
-fn documents(code: &'static str, file: &str, source: &str) -> Result<Vec<yaml::Document>> {
-    Loader::documents(source).map_err(|Fault { line, message }| {
+fn documents(
+    code: &'static str,
+    file: &str,
+    source: &str,
+    reading: Reading,
+) -> Result<Vec<yaml::Document>> {
+    Loader::documents(source, reading).map_err(|Fault { line, message }| {
         Diagnostic::error(code, message)
             .at_line(file, source, line)
             .with_help("correct the YAML")
@@ -51,7 +58,20 @@ impl Document {
             [] => {}
             [name] => {
                 document.file.push_str(name);
-                document.add_file(shelf, name, &mut Vec::new())?;
+                for part in document.read_file(shelf, name, &mut Vec::new(), true)? {
+                    let not_mapping = |_| {
+                        Diagnostic::error(PARSE, "a document of the manifest is not a mapping")
+                            .in_file(*name)
+                    };
+                    let pairs = if part.is_true() {
+                        object::pairs(&part).map_err(not_mapping)?
+                    } else {
+                        Vec::new()
+                    };
+                    for (key, value) in pairs {
+                        document.add(key.to_string(), value);
+                    }
+                }
             }
             _ => {
                 return Err(Diagnostic::error(
@@ -64,7 +84,14 @@ impl Document {
         Ok(document)
     }
 
-    fn add_file(&mut self, all: &Shelf, file: &str, chain: &mut Vec<String>) -> Result<()> {
+    /// The documents of a file, with what they include. `is_top` if their keys are the manifest's.
+    fn read_file(
+        &mut self,
+        all: &Shelf,
+        file: &str,
+        chain: &mut Vec<String>,
+        is_top: bool,
+    ) -> Result<Vec<Python>> {
         let source = text::decode(PARSE, file, &all.read_path(file)?.unwrap_or_default())?;
         let starts: Vec<_> = [0]
             .into_iter()
@@ -80,44 +107,81 @@ impl Document {
                 ..Location::new(file, own, 0..own.len())
             }
         };
-        chain.push(file.to_owned());
         self.files_read += 1;
-        for document in documents(PARSE, file, &source)? {
-            let refuse = |message: String| {
-                Err(Diagnostic::error(PARSE, message).located(place(document.line)))
+        if chain.iter().any(|outer| outer == file) || self.files_read > MOST_FILES {
+            return Err(
+                Diagnostic::error(PARSE, format!("`{file}` is included without end")).in_file(file),
+            );
+        }
+        chain.push(file.to_owned());
+        let mut parts = Vec::new();
+        for document in documents(PARSE, file, &source, Reading::WithIncludes)? {
+            self.places.extend(
+                document
+                    .lines
+                    .iter()
+                    .filter(|_| is_top)
+                    .map(|(key, line)| (key.clone(), place(*line))),
+            );
+            let value = if source.contains("!include") {
+                self.resolved(&document.value, all, chain, is_top)?
+            } else {
+                document.value
             };
-            if document.is_include {
-                let pattern = foreign::folder_path(&document.value.to_string());
+            parts.extend(if object::is_list(&value) {
+                object::items(&value).unwrap_or_default()
+            } else {
+                vec![value]
+            });
+        }
+        chain.pop();
+        Ok(parts)
+    }
+
+    /// The value with each `!include` replaced by the list of what its files hold.
+    fn resolved(
+        &mut self,
+        value: &Python,
+        all: &Shelf,
+        chain: &mut Vec<String>,
+        is_top: bool,
+    ) -> Result<Python> {
+        let items = || object::items(value).unwrap_or_default();
+        match value.kind() {
+            ValueKind::Seq if value.is_tuple() => {
+                let pattern = foreign::folder_path(
+                    &items().iter().map(ToString::to_string).collect::<String>(),
+                );
                 let glob = GlobBuilder::new(&pattern)
                     .literal_separator(true)
                     .build()
-                    .map(|glob| glob.compile_matcher());
-                let is_meant = |path: &&str| {
-                    *path == pattern || glob.as_ref().is_ok_and(|glob| glob.is_match(path))
-                };
-                for path in all.paths().filter(is_meant) {
-                    if chain.iter().any(|outer| outer == path) || self.files_read > MOST_FILES {
-                        return refuse(format!("`{path}` is included without end"));
-                    }
-                    self.add_file(all, path, chain)?;
-                }
-            } else if document.value.kind() == ValueKind::Map {
-                self.places.extend(
-                    document
-                        .lines
-                        .iter()
-                        .map(|(key, line)| (key.clone(), place(*line))),
-                );
-                object::pairs(&document.value)
-                    .into_iter()
-                    .flatten()
-                    .for_each(|(key, value)| self.add(key.to_string(), value));
-            } else if document.value.is_true() {
-                return refuse("a document of the manifest is not a mapping".to_owned());
+                    .ok()
+                    .filter(|_| pattern.contains(['*', '?', '[']));
+                let glob = glob.map(|glob| glob.compile_matcher());
+                let paths = all.paths().filter(|path| {
+                    *path == pattern || glob.as_ref().is_some_and(|glob| glob.is_match(path))
+                });
+                Ok(list(
+                    paths
+                        .map(|path| self.read_file(all, path, chain, is_top))
+                        .collect::<Result<Vec<_>>>()?
+                        .concat(),
+                ))
             }
+            ValueKind::Seq => items()
+                .iter()
+                .map(|item| self.resolved(item, all, chain, false))
+                .collect::<Result<Vec<_>>>()
+                .map(list),
+            ValueKind::Map => {
+                let pairs = object::pairs(value).unwrap_or_default().into_iter();
+                pairs
+                    .map(|(key, item)| Ok((key, self.resolved(&item, all, chain, false)?)))
+                    .collect::<Result<Vec<_>>>()
+                    .map(object::dict)
+            }
+            _ => Ok(value.clone()),
         }
-        chain.pop();
-        Ok(())
     }
 
     fn add(&mut self, key: String, value: minijinja::Value) {
@@ -172,7 +236,7 @@ impl Document {
 pub(super) fn answers_in_order(file: &str, bytes: &[u8]) -> Result<IndexMap<String, Value>> {
     const CODE: &str = "tpl::answers::parse";
     let source = text::decode(CODE, file, bytes)?;
-    let value = documents(CODE, file, &source)?
+    let value = documents(CODE, file, &source, Reading::Plain)?
         .pop()
         .map(|document| from_python(&document.value))
         .transpose()?;

@@ -103,7 +103,9 @@ fn read(loading: &Loading<'_>) -> Result<Parts> {
         .or(document.text("_subdirectory"))
         .unwrap_or_default();
     let exclusions = match document.setting("_exclude") {
-        None if root.is_empty() => DEFAULT_EXCLUSIONS.map(String::from).into(),
+        None if foreign::folder_path(&root).is_empty() => {
+            DEFAULT_EXCLUSIONS.map(String::from).into()
+        }
         _ => document.strings("_exclude"),
     };
     let manifest = Manifest {
@@ -241,8 +243,24 @@ impl Manifest {
             Some(fixed) => Arc::clone(fixed),
             None => Arc::new(self.patterns(sight, "_exclude", &self.exclusions, "copy")?),
         };
+        // Copier makes a folder even if all that is in it is excluded.
+        let root = foreign::join(&sight.template().root, "");
+        let all = sight
+            .foreign
+            .shelf
+            .below(&sight.template().root)
+            .filter(|_| self.varying_root.is_none());
+        let ancestors = all.flat_map(|path| {
+            path.match_indices('/')
+                .filter_map(|(end, _)| path.get(root.len()..end))
+        });
+        let folders = ancestors
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .filter(|folder| sight.foreign.options.syntax.is_plain(folder));
         Ok(Layout {
             top,
+            folders: folders.map(str::to_owned).collect(),
             exclusions: Some(exclusions),
             answers_file: Some(self.answers_file(sight)?),
             ..Layout::default()

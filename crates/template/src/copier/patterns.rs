@@ -2,9 +2,14 @@
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
-pub(crate) struct Patterns {
-    /// Runs of lines of one sense, each with whether it covers or excepts.
-    runs: Vec<(bool, Gitignore)>,
+pub(crate) struct Patterns(Vec<Run>);
+
+/// Lines in a row that work alike.
+struct Run {
+    lines: Gitignore,
+    is_exception: bool,
+    /// A line that ends in `/*` covers nothing deeper.
+    is_shallow: bool,
 }
 
 impl Patterns {
@@ -14,8 +19,9 @@ impl Patterns {
             .flat_map(|text| text.lines())
             .map(str::trim)
             .collect();
+        let sort = |line: &str| (line.starts_with('!'), line.ends_with("/*"));
         let runs = lines
-            .chunk_by(|left, right| left.starts_with('!') == right.starts_with('!'))
+            .chunk_by(|left, right| sort(left) == sort(right))
             .filter_map(|run| {
                 let mut builder = GitignoreBuilder::new("");
                 for line in run {
@@ -29,27 +35,48 @@ impl Patterns {
                         )
                         .ok();
                 }
-                Some((!run[0].starts_with('!'), builder.build().ok()?))
+                let (is_exception, is_shallow) = sort(run[0]);
+                Some(Run {
+                    lines: builder.build().ok()?,
+                    is_exception,
+                    is_shallow,
+                })
             });
-        Self {
-            runs: runs.collect(),
-        }
+        Self(runs.collect())
     }
 
     pub fn covers(&self, path: &str) -> bool {
-        let mut runs = self.runs.iter().rev();
-        runs.find(|(_, run)| run.matched_path_or_any_parents(path, false).is_ignore())
-            .is_some_and(|(covers, _)| *covers)
+        let matches = |run: &&Run| {
+            if run.is_shallow {
+                run.lines.matched(path, false)
+            } else {
+                run.lines.matched_path_or_any_parents(path, false)
+            }
+            .is_ignore()
+        };
+        self.0
+            .iter()
+            .rev()
+            .find(matches)
+            .is_some_and(|run| !run.is_exception)
     }
 
-    /// Whether a path is covered whatever the Jinja in it gives.
+    /// Whether a path is covered whatever the Jinja in it gives. The answers file moves to its own place.
     pub fn covers_every_rendering(&self, path: &str, is_plain: impl Fn(&str) -> bool) -> bool {
         if is_plain(path) {
             return self.covers(path);
         }
         let folders: Vec<_> = path.split('/').take_while(|name| is_plain(name)).collect();
+        let covers_folder = |run: &Run| {
+            !run.is_shallow
+                && run
+                    .lines
+                    .matched_path_or_any_parents(folders.join("/"), true)
+                    .is_ignore()
+        };
         !folders.is_empty()
-            && self.runs.iter().all(|(covers, _)| *covers)
-            && self.covers(&folders.join("/"))
+            && !path.contains("answers_file")
+            && !self.0.iter().any(|run| run.is_exception)
+            && self.0.iter().any(covers_folder)
     }
 }

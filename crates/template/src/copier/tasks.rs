@@ -21,12 +21,17 @@ impl Manifest {
             .to_vec()
     }
 
-    pub fn has_tasks(&self) -> bool {
-        !self.listed("_tasks").is_empty() || !self.listed("_migrations").is_empty()
+    pub fn has_tasks(&self, is_update: bool) -> bool {
+        !self.listed("_tasks").is_empty() || (is_update && !self.listed("_migrations").is_empty())
     }
 
     pub fn plan(&self, sight: &Sight<'_>, runner: &mut Runner<'_>) -> Result<Plan> {
-        let tasks = self.listed("_tasks");
+        // The original tool has run the tasks itself.
+        let tasks = if sight.foreign.needs_original() {
+            Vec::new()
+        } else {
+            self.listed("_tasks")
+        };
         let is_update = sight.occasion().update_from.is_some();
         let written = Value::Array(
             [

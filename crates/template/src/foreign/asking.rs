@@ -95,7 +95,14 @@ impl Sight<'_> {
                 .convert(self, question, &value)
                 .map_or_else(|_| from_python(&value), |value| self.accepted(value))
         };
-        rules.default(self, question)?.map(converted).transpose()
+        let is_usable = |value: &minijinja::Value| {
+            !value.is_none() || rules.convert(self, question, value).is_ok()
+        };
+        rules
+            .default(self, question)?
+            .filter(is_usable)
+            .map(converted)
+            .transpose()
     }
 
     /// Converts and validates an answer.

@@ -114,7 +114,7 @@ impl Options {
         Ok(())
     }
 
-    pub(super) fn dialect(&self) -> Dialect {
+    pub fn dialect(&self) -> Dialect {
         let additions = self.additions.clone();
         Dialect {
             syntax: jinja::native::syntax(),

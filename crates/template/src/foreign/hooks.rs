@@ -104,7 +104,9 @@ impl Scratch {
     pub fn new(project_name: &str) -> Result<Self> {
         let made = || -> std::io::Result<Self> {
             let folder = tempfile::Builder::new().prefix("git-tpl-").tempdir()?;
-            let top = platform::canonical(folder.path())?;
+            // Answers may be secret.
+            let top = platform::canonical(folder.path())?.join("private");
+            platform::create_private_folder(&top)?;
             let name = project_name
                 .rsplit(['/', '\\'])
                 .next()

@@ -85,9 +85,9 @@ impl Foreign {
         matches!(&self.manifest, Manifest::Cookiecutter(manifest) if manifest.has_private(name))
     }
 
-    pub fn has_hooks(&self) -> bool {
+    pub fn has_hooks(&self, is_update: bool) -> bool {
         match &self.manifest {
-            Manifest::Copier(manifest) => manifest.has_tasks(),
+            Manifest::Copier(manifest) => manifest.has_tasks(is_update),
             Manifest::Cookiecutter(manifest) => manifest.has_hooks(),
         }
     }
@@ -204,7 +204,11 @@ impl Loading<'_> {
             root,
             mut files,
         } = parts;
-        files.sort_by(|left, right| left.name.cmp(&right.name));
+        // A file may change what later ones see, so they come in Cookiecutter's order: each folder's own first.
+        files.sort_by_cached_key(|file| {
+            let (folder, name) = file.name.rsplit_once('/').unwrap_or(("", &file.name));
+            (folder.replace('/', "\0"), name.to_owned())
+        });
         let wants_partials = self.request.reading == Reading::Text || engines.probes.is_some();
         let place = self
             .source
@@ -268,7 +272,7 @@ pub(crate) fn load(
     request: &Request,
     host: &Arc<Host>,
 ) -> Result<Core> {
-    let shelf = Arc::new(Shelf::new(source.tree.clone())?);
+    let shelf = Arc::new(Shelf::new(&source, &request.tests)?);
     let mut loading = Loading {
         source,
         request,

@@ -109,53 +109,45 @@ impl<'a> Sight<'a> {
 
 impl Context {
     pub(crate) fn render_foreign(&self, asked: &Sight<'_>) -> Result<Rendering> {
-        let (foreign, previous) = (asked.foreign, &asked.occasion().previous);
-        let mut rendering;
-        if foreign.needs_original() {
-            rendering = original::render(asked)?;
-            let code = foreign
-                .shelf
-                .paths()
-                .filter(|path| path.rsplit('.').next() == Some("py") || path.starts_with("hooks/"));
-            let all = code
-                .chain(self.template().files().iter().map(|file| &*file.path))
-                .filter(|_| !previous.is_empty());
-            let texts: Vec<_> = all
-                .filter_map(|path| foreign.shelf.read_path(path).transpose())
-                .collect::<Result<_>>()?;
-            let texts: Vec<_> = texts
-                .iter()
-                .map(|bytes| String::from_utf8_lossy(bytes))
-                .collect();
-            chance::keep_from_hooks(
-                &mut rendering.files,
-                previous,
-                &texts.join("\n"),
-                &self.known_text(&[]),
-            );
+        let (foreign, occasion) = (asked.foreign, asked.occasion());
+        let (sight, mut rendering, shifted) = if foreign.needs_original() {
+            (asked.fork(), self.by_original(asked)?, Vec::new())
         } else {
             let sight = asked.for_files()?;
-            rendering = self.own_files(Some(&sight), &|_| true, &|_| true)?;
-            let steady = self.keep_random_values(asked, &mut rendering.files)?;
+            let mut rendering = self.own_files(Some(&sight), &|_| true, &|_| true)?;
+            let shifted = self.keep_random_values(asked, &mut rendering.files)?;
             merge_duplicates(&mut rendering, &foreign.manifest);
             sort_apart(&mut rendering.files, "tpl::render::collision")?;
-            if foreign.has_hooks() && foreign.hooks != Hooks::Skip {
-                self.run_hooks(&sight, &mut rendering, &steady)?;
-            }
+            (sight, rendering, shifted)
+        };
+        let has_hooks = foreign.has_hooks(occasion.update_from.is_some());
+        if (has_hooks && foreign.hooks != Hooks::Skip) || !occasion.carried.is_empty() {
+            self.run_hooks(&sight, &mut rendering, &shifted)?;
         }
-        if foreign.hooks == Hooks::Skip && foreign.has_hooks() {
-            let warning = Diagnostic::warning(
-                "tpl::hooks::skipped",
-                "the template's hooks and tasks were skipped, so the result may be incomplete",
-            );
-            rendering.warnings.push(warning);
-        } else if foreign.has_hooks() {
+        if has_hooks && foreign.hooks == Hooks::Skip {
+            let message =
+                "the template's hooks and tasks were skipped, so the result may be incomplete";
+            rendering
+                .warnings
+                .push(Diagnostic::warning("tpl::hooks::skipped", message));
+        } else if has_hooks {
             hooks::separate_ignored(&mut rendering, |file| file.hooked);
         }
         if let Manifest::Copier(manifest) = &foreign.manifest {
             manifest.finish(asked, &mut rendering)?;
         }
         rendering.hook_output = self.masked(&rendering.hook_output);
+        Ok(rendering)
+    }
+
+    /// The whole template counts as code here, since any of it may draw on chance.
+    fn by_original(&self, asked: &Sight<'_>) -> Result<Rendering> {
+        let (shelf, previous) = (&asked.foreign.shelf, &asked.occasion().previous);
+        let mut rendering = original::render(asked)?;
+        if !previous.is_empty() {
+            let code = shelf.texts(&shelf.paths().collect::<Vec<_>>())?;
+            chance::keep_from_hooks(&mut rendering.files, previous, &code, &self.known_text(&[]));
+        }
         Ok(rendering)
     }
 
@@ -210,22 +202,29 @@ impl Context {
     ) -> Result<()> {
         let (foreign, occasion) = (sight.foreign, sight.occasion());
         let scratch = Scratch::new(&match &foreign.manifest {
-            Manifest::Cookiecutter(manifest) => manifest.project_name(sight)?,
-            Manifest::Copier(_) => sight.folder_name(),
+            Manifest::Cookiecutter(manifest) if !foreign.needs_original() => {
+                manifest.project_name(sight)?
+            }
+            _ => sight.folder_name(),
         })?;
         let mut runner = sight.runner(&scratch);
         let plan = match &foreign.manifest {
+            _ if foreign.hooks == Hooks::Skip => Plan::default(),
             Manifest::Copier(manifest) => manifest.plan(sight, &mut runner)?,
+            Manifest::Cookiecutter(_) if foreign.needs_original() => Plan::default(),
             Manifest::Cookiecutter(manifest) => manifest.plan(sight, &scratch)?,
         };
         let copy = scratch.template().display().to_string();
-        rendering.hooks = plan
+        let labels: Vec<_> = plan
             .all()
             .map(|hook| self.masked(&hook.label().replace(&copy, &sight.address())))
             .collect();
-        if !rendering.hooks.is_empty() && !foreign.is_trusted {
-            return Err(Hook::refusal(&rendering.hooks));
+        if labels.is_empty() && occasion.carried.is_empty() {
+            return Ok(());
+        } else if !labels.is_empty() && !foreign.is_trusted {
+            return Err(Hook::refusal(&labels));
         }
+        rendering.hooks.extend(labels);
         let mut code = plan.all().map(Hook::code).collect::<Vec<_>>().join("\n");
         if code.contains(&copy) {
             foreign.shelf.write_to(&scratch.template())?;
@@ -250,14 +249,23 @@ impl Context {
     }
 }
 
-/// Two files with one path: Cookiecutter keeps the later, and Copier minds only if they differ.
+/// Two files with one path: Cookiecutter keeps the later, and Copier minds only if they differ and
+/// are not both the answers file.
 fn merge_duplicates(rendering: &mut Rendering, manifest: &Manifest) {
     rendering
         .files
         .sort_by(|left, right| left.path.cmp(&right.path));
     rendering.files.dedup_by(|later, earlier| {
         let differs = later.path == earlier.path && later.bytes != earlier.bytes;
-        if differs && matches!(manifest, Manifest::Cookiecutter(_)) {
+        if differs
+            && later.source.contains("answers_file")
+            && earlier.source.contains("answers_file")
+        {
+            if later.source.matches('/').count() > earlier.source.matches('/').count() {
+                std::mem::swap(later, earlier);
+            }
+            return true;
+        } else if differs && matches!(manifest, Manifest::Cookiecutter(_)) {
             let message = format!(
                 "{} both need the path `{}`; the second is kept",
                 text::quoted([&earlier.source, &later.source]),
@@ -357,7 +365,8 @@ impl Execution<'_> {
             }
         }
         (rendering.files, rendering.folders) = scratch.read(&rendered, &self.moves)?;
-        (rendering.carried, rendering.hook_output) = (restored, self.runner.output);
+        rendering.carried = restored;
+        rendering.hook_output.push_str(&self.runner.output);
         Ok(())
     }
 

@@ -36,9 +36,34 @@ pub(crate) struct Listed {
 }
 
 impl Shelf {
-    pub fn new(tree: Tree) -> Result<Self> {
+    /// Outside Git no ignore rule counts: a `.gitignore` there is meant for the project.
+    pub fn new(source: &Source, tests: &str) -> Result<Self> {
+        let mut entries = source.tree.entries().to_vec();
+        if let Some(folder) = source
+            .folder
+            .as_ref()
+            .filter(|_| source.repository.is_none())
+        {
+            let snapshots = format!("{tests}/{}/", jigworks_harness::snapshot::FOLDER);
+            let all = files::list(folder).or_diagnostic("tpl::git::backend", || {
+                format!("cannot list {}", folder.display())
+            })?;
+            let is_ignored = |path: &String| {
+                source.tree.get(path).is_none()
+                    && !path.starts_with(&snapshots)
+                    && !path.split('/').any(|name| name == ".git")
+            };
+            let ignored = all.into_iter().map(|(path, _)| path).filter(is_ignored);
+            entries.extend(ignored.filter_map(|path| {
+                Some(Entry {
+                    mode: Mode::of(&folder.join(&path).symlink_metadata().ok()?)?,
+                    path,
+                    id: None,
+                })
+            }));
+        }
         let mut shelf = Self::default();
-        shelf.add("", tree).map(|()| shelf)
+        shelf.add("", source.tree.clone(), entries).map(|()| shelf)
     }
 
     pub fn of_files(all: Vec<crate::File>) -> Self {
@@ -70,11 +95,11 @@ impl Shelf {
         shelf
     }
 
-    fn add(&mut self, folder: &str, tree: Tree) -> Result<()> {
+    fn add(&mut self, folder: &str, tree: Tree, entries: Vec<Entry>) -> Result<()> {
         let is_wanted = |entry: &&Entry| {
             entry.mode == Mode::Symlink || entry.path.rsplit('/').next() == Some(".gitattributes")
         };
-        let wanted: Vec<_> = tree.entries().iter().filter(is_wanted).collect();
+        let wanted: Vec<_> = entries.iter().filter(is_wanted).collect();
         for (entry, bytes) in wanted.iter().zip(tree.read(&wanted)?) {
             let (path, text) = (join(folder, &entry.path), String::from_utf8_lossy(&bytes));
             if entry.mode == Mode::Symlink {
@@ -88,9 +113,9 @@ impl Shelf {
         }
         let index = self.trees.len();
         self.entries.extend(
-            tree.entries()
-                .iter()
-                .map(|entry| (join(folder, &entry.path), (index, entry.clone()))),
+            entries
+                .into_iter()
+                .map(|entry| (join(folder, &entry.path), (index, entry))),
         );
         self.trees.push(tree);
         Ok(())
@@ -120,7 +145,8 @@ impl Shelf {
                 })?;
                 pending.push((place, own, inner));
             }
-            shelf.add(&folder, tree)?;
+            let entries = tree.entries().to_vec();
+            shelf.add(&folder, tree, entries)?;
         }
         Ok(shelf)
     }
@@ -184,8 +210,15 @@ impl Shelf {
                 Some((_, "py" | "sh" | "bash" | "js" | "ps1"))
             ) && commands.contains(name)
         };
-        let texts = self.read(&self.paths().filter(is_named).collect::<Vec<_>>())?;
-        Ok(String::from_utf8_lossy(&texts.join(&b'\n')).into_owned())
+        self.texts(&self.paths().filter(is_named).collect::<Vec<_>>())
+    }
+
+    /// The files' text, one after the other.
+    pub fn texts(&self, paths: &[&str]) -> Result<String> {
+        let contents = self.read(paths)?.into_iter();
+        Ok(contents
+            .filter_map(|bytes| Some(String::from_utf8(bytes).ok()? + "\n"))
+            .collect())
     }
 
     fn read(&self, paths: &[&str]) -> Result<Vec<Vec<u8>>> {

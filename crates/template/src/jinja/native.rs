@@ -7,6 +7,7 @@ use minijinja::syntax::SyntaxConfig;
 use minijinja::{AutoEscape, Environment, Value};
 
 use super::{Dialect, version2};
+use crate::python;
 
 pub fn syntax() -> SyntaxConfig {
     SyntaxConfig::builder()
@@ -45,7 +46,27 @@ fn configure(environment: &mut Environment<'static>) {
             _ => AutoEscape::None,
         }
     });
-    environment.set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
+    environment.set_unknown_method_callback(|state, value, name, arguments| {
+        // What MiniJinja has comes first, so that existing templates keep their output.
+        let own =
+            minijinja_contrib::pycompat::unknown_method_callback(state, value, name, arguments);
+        match value.as_str() {
+            Some(text) if own.is_err() => python::string_method(text, name, arguments),
+            _ => own,
+        }
+    });
+    python::add_filters_named(
+        environment,
+        &[
+            "truncate",
+            "wordwrap",
+            "center",
+            "regex_replace",
+            "regex_search",
+            "to_yaml",
+            "to_nice_yaml",
+        ],
+    );
     version2::restore(environment);
     environment.add_filter("slugify", |value: &Value| {
         Ok(slugify(&version2::string(value)?))

@@ -17,6 +17,7 @@ mod random;
 mod regex;
 pub(crate) mod strings;
 mod translate;
+mod twister;
 mod wrap;
 pub(crate) mod yaml;
 
@@ -24,7 +25,8 @@ use minijinja::{AutoEscape, Environment, Error, ErrorKind, Value};
 
 use call::Call;
 pub(crate) use filters::{
-    YIELDED, add_ansible_filters, add_cookiecutter_extensions, to_float, to_integer,
+    YIELDED, add_ansible_filters, add_cookiecutter_extensions, add_filters_named, to_float,
+    to_integer,
 };
 pub(crate) use functions::add_copier_functions;
 pub use random::Pins;
@@ -75,6 +77,11 @@ pub(crate) fn configure(environment: &mut Environment<'static>) {
     filters::install(environment);
     checks::install(environment);
     functions::install(environment);
+}
+
+/// Calls one of the methods of Python's strings.
+pub(crate) fn string_method(text: &str, name: &str, arguments: &[Value]) -> Result {
+    strings::method(text, &Call::new(name, arguments))
 }
 
 fn fail<T>(message: impl Into<String>) -> Result<T> {

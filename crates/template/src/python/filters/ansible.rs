@@ -12,6 +12,7 @@ use super::{Table, sequence};
 use crate::python::call::{Argument, Call};
 use crate::python::object::{self, dict, generator, items, list, tuple};
 use crate::python::print::{self, text};
+use crate::python::twister::Twister;
 use crate::python::{Draws, Result, clock, deeper, fail, json, regex, unsupported, yaml};
 
 pub(super) const FILTERS: Table = &[
@@ -25,7 +26,7 @@ pub(super) const FILTERS: Table = &[
     ("from_yaml_all", |_, value, _| {
         value.as_str().map_or_else(
             || Ok(value.clone()),
-            |text| yaml::load_all(text).map(generator),
+            |text| yaml::load_all(text, yaml::Reading::Plain).map(generator),
         )
     }),
     ("to_json", to_json),
@@ -139,17 +140,15 @@ pub(super) const FILTERS: Table = &[
     ("comment", comment),
     ("ans_random", random),
     ("shuffle", |state, value, call| {
-        let (draws, mut all) = (draws(state, call.one("seed")?)?, items(value)?);
+        let (mut below, mut all) = (draws(state, call.one("seed")?)?, items(value)?);
         (1..all.len())
             .rev()
-            .for_each(|index| all.swap(index, draws.below(index + 1)));
+            .for_each(|index| all.swap(index, below(index + 1)));
         Ok(list(all))
     }),
     ("random_mac", |state, value, call| {
-        let (draws, prefix) = (
-            draws(state, call.one("seed")?)?,
-            text(value)?.to_lowercase(),
-        );
+        call.bind([])?;
+        let (draws, prefix) = (Draws::of(state)?, text(value)?.to_lowercase());
         let given = prefix
             .split(':')
             .filter(|pair| !pair.is_empty())
@@ -212,22 +211,24 @@ fn to_uuid(_: &mut State, value: &Value, _: &Call<'_>) -> Result {
         .into())
 }
 
-fn draws(state: &State, seed: Argument<'_>) -> Result<std::sync::Arc<Draws>> {
-    seed.given().map_or_else(
-        || Draws::of(state),
-        |_| unsupported("a `seed` for random values"),
-    )
+/// Gives numbers below a bound: Python's own if there is a seed.
+fn draws(state: &State, seed: Argument<'_>) -> Result<Box<dyn FnMut(usize) -> usize>> {
+    if let Some(mut twister) = seed.given().map(Twister::new).transpose()? {
+        return Ok(Box::new(move |bound| twister.below(bound)));
+    }
+    let draws = Draws::of(state)?;
+    Ok(Box::new(move |bound| draws.below(bound)))
 }
 
 fn random(state: &mut State, value: &Value, call: &Call<'_>) -> Result {
     let [start, step, seed] = call.bind(["start", "step", "seed"])?;
-    let draws = draws(state, seed)?;
+    let mut below = draws(state, seed)?;
     let Some(end) = value.as_i64().filter(|_| value.is_integer()) else {
         let all = items(value)?;
         return if all.is_empty() {
             fail("there is nothing to choose from")
         } else {
-            Ok(all[draws.below(all.len())].clone())
+            Ok(all[below(all.len())].clone())
         };
     };
     let (start, step) = (
@@ -236,7 +237,7 @@ fn random(state: &mut State, value: &Value, call: &Call<'_>) -> Result {
     );
     match usize::try_from((i128::from(end) - start + step - 1) / step) {
         Ok(count @ 1..) => Ok(crate::python::operators::whole(
-            start + step * draws.below(count) as i128,
+            start + step * below(count) as i128,
         )),
         _ => fail("there is nothing to choose from"),
     }

@@ -23,7 +23,7 @@ pub(crate) const YIELDED: &str = "__yielded";
 type Filter = fn(&mut State, &Value, &Call<'_>) -> Result;
 type Table = &'static [(&'static str, Filter)];
 
-fn add(environment: &mut Environment<'static>, table: Table) {
+fn add(environment: &mut Environment<'static>, table: &[(&'static str, Filter)]) {
     for &(name, filter) in table {
         environment.add_filter(
             name,
@@ -54,6 +54,16 @@ pub(super) fn install(environment: &mut Environment<'static>) {
 pub(crate) fn add_ansible_filters(environment: &mut Environment<'static>) {
     add(environment, ansible::FILTERS);
     add(environment, path::FILTERS);
+}
+
+/// Lends some of the filters to another dialect.
+pub(crate) fn add_filters_named(environment: &mut Environment<'static>, names: &[&str]) {
+    let all = text::FILTERS.iter().chain(ansible::FILTERS).copied();
+    add(
+        environment,
+        &all.filter(|(name, _)| names.contains(name))
+            .collect::<Vec<_>>(),
+    );
 }
 
 /// What the translation puts in the place of Jinja2's own forms.

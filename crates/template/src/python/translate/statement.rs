@@ -104,6 +104,21 @@ impl<'a> Translator<'a> {
         Ok(())
     }
 
+    /// As [`Self::enclose`], for a block whose assignments end with it.
+    fn enclose_scope(
+        &mut self,
+        head: impl Display,
+        closer: &'static str,
+        opened: usize,
+    ) -> Parsed<()> {
+        self.tag(head);
+        self.tag("with");
+        self.block(&[closer], opened)?;
+        self.tag("endwith");
+        self.tag(closer);
+        Ok(())
+    }
+
     fn statement(&mut self) -> Parsed<()> {
         let (start, word) = (self.offset(), self.name()?);
         match word {
@@ -123,7 +138,7 @@ impl<'a> Translator<'a> {
             }
             "filter" => {
                 let filters = self.filter_chain()?;
-                self.enclose(format_args!("filter {filters}"), "endfilter", start)?;
+                self.enclose_scope(format_args!("filter {filters}"), "endfilter", start)?;
             }
             "autoescape" => {
                 let head = format!("autoescape not not {}", self.expression()?.operand());
@@ -281,9 +296,7 @@ impl<'a> Translator<'a> {
         } else if self.eat("|") {
             target = format!("{target}|{}", self.filter_chain()?);
         }
-        self.tag(format_args!("set {target}"));
-        self.enclose("with", "endwith", start)
-            .map(|()| self.tag("endset"))
+        self.enclose_scope(format_args!("set {target}"), "endset", start)
     }
 
     /// All values are computed before any name is bound.

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use minijinja::Value;
 use minijinja::value::ValueKind;
-use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, Tag};
+use serde_saphyr::granit_parser::{self, Event, Parser, ScalarStyle, Tag};
 
 use super::resolve::implicit;
 use crate::python::object::{self, dict, list};
@@ -21,9 +21,6 @@ pub struct Fault {
 
 pub struct Document {
     pub value: Value,
-    /// Whether it is only `!include`, with the pattern as its value.
-    pub is_include: bool,
-    pub line: usize,
     /// The line of each key of the top two levels, as `key` or `key.inner`.
     pub lines: Vec<(String, usize)>,
 }
@@ -37,8 +34,19 @@ struct Open {
     start: usize,
 }
 
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Reading {
+    #[default]
+    Plain,
+    /// `!include PATTERN` gives a tuple of the pattern, which no other YAML gives.
+    WithIncludes,
+    /// Every scalar is a string.
+    Texts,
+}
+
 #[derive(Default)]
 pub struct Loader {
+    reading: Reading,
     open: Vec<Open>,
     /// Each value with its size.
     anchors: HashMap<usize, (Value, usize)>,
@@ -48,9 +56,13 @@ pub struct Loader {
 }
 
 impl Loader {
-    pub fn documents(text: &str) -> std::result::Result<Vec<Document>, Fault> {
-        let mut loader = Self::default();
-        for event in Parser::new_from_str(text) {
+    pub fn documents(text: &str, reading: Reading) -> std::result::Result<Vec<Document>, Fault> {
+        let mut loader = Self {
+            reading,
+            ..Self::default()
+        };
+        let options = granit_parser::options! { block_scalar_eof_without_line_feed: true, emit_comments: false };
+        for event in Parser::new_from_str_with_options(text, options) {
             let (event, span) = event.map_err(|error| Fault {
                 line: error.marker().line(),
                 message: error.info(),
@@ -64,7 +76,7 @@ impl Loader {
     }
 
     fn take(&mut self, event: Event<'_>, line: usize) -> std::result::Result<(), String> {
-        let (start, mut is_include) = (self.count, false);
+        let start = self.count;
         let (value, anchor, start) = match event {
             Event::Scalar {
                 value,
@@ -73,18 +85,17 @@ impl Loader {
                 tag,
                 ..
             } => {
-                is_include = self.open.is_empty()
-                    && tag.as_ref().is_some_and(|tag| tag.original() == "!include");
                 self.note_key(&value, line);
-                (
-                    if is_include {
-                        value.into()
-                    } else {
-                        scalar(&value, style, tag.as_deref())?
-                    },
-                    anchor_id,
-                    start,
-                )
+                let value = match self.reading {
+                    Reading::WithIncludes
+                        if tag.as_ref().is_some_and(|tag| tag.original() == "!include") =>
+                    {
+                        object::tuple([value])
+                    }
+                    Reading::Texts => value.into(),
+                    _ => scalar(&value, style, tag.as_deref())?,
+                };
+                (value, anchor_id, start)
             }
             Event::Alias { anchor_id, .. } => {
                 let (value, size) = self
@@ -138,8 +149,6 @@ impl Loader {
             Some(parent) => parent.items.push(value),
             None => self.documents.push(Document {
                 value,
-                is_include,
-                line,
                 lines: std::mem::take(&mut self.lines),
             }),
         }
@@ -204,8 +213,8 @@ fn mapping(items: &[Value]) -> std::result::Result<Value, String> {
     Ok(dict(merged.into_iter().chain(own)))
 }
 
-pub fn load_all(text: &str) -> Result<Vec<Value>> {
-    match Loader::documents(text) {
+pub fn load_all(text: &str, reading: Reading) -> Result<Vec<Value>> {
+    match Loader::documents(text, reading) {
         Ok(documents) => Ok(documents
             .into_iter()
             .map(|document| document.value)
@@ -215,7 +224,7 @@ pub fn load_all(text: &str) -> Result<Vec<Value>> {
 }
 
 pub fn load_one(text: &str) -> Result {
-    match &load_all(text)?[..] {
+    match &load_all(text, Reading::Plain)?[..] {
         [] => Ok(().into()),
         [only] => Ok(only.clone()),
         _ => fail("this YAML has several documents"),

@@ -6,4 +6,4 @@ mod resolve;
 mod scalar;
 
 pub(super) use emit::dump_filter;
-pub(crate) use load::{Document, Fault, Loader, load_all, load_one};
+pub(crate) use load::{Document, Fault, Loader, Reading, load_all, load_one};
