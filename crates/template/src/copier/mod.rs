@@ -13,7 +13,7 @@ use std::sync::Arc;
 use jigworks_harness::{Diagnostic, Mode, Result};
 
 use crate::foreign::{self, Engines, Loading, Options, Parts, Shelf, Sight};
-use crate::jinja::Names;
+use crate::jinja::{self, Names, Shape};
 use crate::model::Model;
 use crate::walk::Layout;
 use crate::{Kind, Message, Reading, Rendering, SourceFile, Value};
@@ -102,6 +102,22 @@ fn read(loading: &Loading<'_>) -> Result<Parts> {
         .clone()
         .or(document.text("_subdirectory"))
         .unwrap_or_default();
+    // What a templated root can be decides which files are worth reading.
+    let shapes =
+        jinja::shapes(&root, engines.formulas.dialect()).unwrap_or_else(|| vec![Shape::default()]);
+    let (root, is_fixed) = match &shapes[..] {
+        _ if is_plain(&root) => (root, true),
+        [only] if only.text == only.literal && !only.text.is_empty() => (only.text.clone(), true),
+        _ => (root, false),
+    };
+    let beginnings = shapes
+        .iter()
+        .map(|shape| foreign::folder_path(shape.text.split("{{").next().unwrap_or_default()));
+    let beginnings: Vec<_> = if is_fixed {
+        vec![String::new()]
+    } else {
+        beginnings.collect()
+    };
     let exclusions = match document.setting("_exclude") {
         None if foreign::folder_path(&root).is_empty() => {
             DEFAULT_EXCLUSIONS.map(String::from).into()
@@ -113,13 +129,13 @@ fn read(loading: &Loading<'_>) -> Result<Parts> {
             .iter()
             .all(|line| is_plain(line))
             .then(|| Arc::new(Patterns::new(&exclusions))),
-        varying_root: (!is_plain(&root)).then(|| root.clone()),
+        varying_root: (!is_fixed).then(|| root.clone()),
         described: None,
         exclusions,
         document,
         rules,
     };
-    let root = if is_plain(&root) {
+    let root = if is_fixed {
         foreign::folder_path(&root)
     } else {
         String::new()
@@ -127,7 +143,7 @@ fn read(loading: &Loading<'_>) -> Result<Parts> {
     let files = if loading.request.reading == Reading::Manifest {
         Vec::new()
     } else {
-        manifest.files(&loading.shelf, &root, &engines)?
+        manifest.files(&loading.shelf, (&root, &beginnings), &engines)?
     };
     let names = Names {
         declared,
@@ -144,7 +160,13 @@ fn read(loading: &Loading<'_>) -> Result<Parts> {
 }
 
 impl Manifest {
-    fn files(&self, all: &Shelf, root: &str, engines: &Engines) -> Result<Vec<SourceFile>> {
+    /// The files below the root whose paths have one of the beginnings.
+    fn files(
+        &self,
+        all: &Shelf,
+        (root, beginnings): (&str, &[String]),
+        engines: &Engines,
+    ) -> Result<Vec<SourceFile>> {
         let suffix = self
             .document
             .text("_templates_suffix")
@@ -168,7 +190,12 @@ impl Manifest {
             let name = plain_name(&path[foreign::join(root, "").len()..]);
             let is_replaced = !suffix.is_empty() && all.is_file(&format!("{path}{suffix}"));
             let is_plain = |name: &str| engines.options.syntax.is_plain(name);
-            !is_replaced
+            // A link may lead to where a beginning points.
+            let is_near = beginnings
+                .iter()
+                .any(|start| path.starts_with(start) || start.starts_with(path));
+            is_near
+                && !is_replaced
                 && !exclusions
                     .is_some_and(|patterns| patterns.covers_every_rendering(&name, is_plain))
         };
@@ -193,6 +220,10 @@ impl Manifest {
             file.name = plain_name(&file.name);
         }
         Ok(files)
+    }
+
+    pub fn has_varying_root(&self) -> bool {
+        self.varying_root.is_some()
     }
 
     fn missing_root(&self, root: &str) -> Diagnostic {

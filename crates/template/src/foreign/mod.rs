@@ -80,6 +80,11 @@ impl Foreign {
         !self.options.python_extensions.is_empty()
     }
 
+    /// Whether the answers choose which folder is rendered.
+    pub fn has_varying_root(&self) -> bool {
+        matches!(&self.manifest, Manifest::Copier(manifest) if manifest.has_varying_root())
+    }
+
     /// Whether a value can be given for this name, although it is no question.
     pub fn has_private(&self, name: &str) -> bool {
         matches!(&self.manifest, Manifest::Cookiecutter(manifest) if manifest.has_private(name))

@@ -158,6 +158,18 @@ pub(super) fn conditions(expression: &Expr<'_>, holds: bool, dialect: &Dialect) 
                 canonical(&binary.right, dialect)
             ),
         ),
+        // As the translation from Jinja2 writes `>=` and `>`, which are the opposites of `<` and `<=`.
+        Expr::Filter(filter) if matches!(filter.name, "__at_least" | "__above") => {
+            let opposite = if filter.name == "__above" {
+                "__at_most"
+            } else {
+                "__below"
+            };
+            signed(
+                !holds,
+                canonical(expression, dialect).replace(filter.name, opposite),
+            )
+        }
         // That a name is defined is written as the name with a question mark.
         Expr::Test(test) if matches!(test.name, "defined" | "undefined") => signed(
             holds == (test.name == "defined"),

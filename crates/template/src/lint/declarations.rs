@@ -5,11 +5,11 @@ use jigworks_harness::{Diagnostic, Result};
 use super::recoded;
 use super::texts::Checker;
 use crate::native::TOP_LEVEL_KEYS;
-use crate::{Choices, Message, Migration, Question, Template, Value};
+use crate::{Choices, Kind, Message, Migration, Question, Template, Value};
 
 pub fn check(template: &Template) -> Result<Vec<Diagnostic>> {
     let model = &template.model;
-    let mut findings = if template.kind == crate::Kind::Native {
+    let mut findings = if template.kind == Kind::Native {
         migrations(template)?
     } else {
         Vec::new()
@@ -72,9 +72,15 @@ pub fn check(template: &Template) -> Result<Vec<Diagnostic>> {
             .iter()
             .map(|(name, formula)| (name, &formula.place)),
     ) {
-        if ["range", "dict", "namespace", "debug"].contains(&name.as_str())
-            || template.names.closed.contains(&name.as_str())
-        {
+        let is_taken = match template.kind {
+            Kind::Native => {
+                ["range", "dict", "namespace", "debug"].contains(&name.as_str())
+                    || template.names.closed.contains(&name.as_str())
+            }
+            Kind::Copier => ["range", "dict"].contains(&name.as_str()),
+            Kind::Cookiecutter => false,
+        };
+        if is_taken {
             let finding = Diagnostic::warning(
                 "tpl::lint::shadowed_builtin",
                 format!("templates already have a `{name}`"),

@@ -7,6 +7,7 @@ use std::sync::OnceLock;
 use jigworks_harness::{Diagnostic, Severity, text};
 
 use super::recoded;
+use crate::foreign::Foreign;
 use crate::jinja::{self, Facts, Mention, Read, Shape};
 use crate::template::{Core, Strictness};
 use crate::{Formula, SourceFile};
@@ -55,7 +56,9 @@ impl<'a> Checker<'a> {
             .model
             .questions
             .iter()
-            .filter(|question| !question.default_when_skipped);
+            .filter(|question| !question.default_when_skipped)
+            // The choice of the root is a condition that no path shows.
+            .filter(|_| !core.foreign.as_ref().is_some_and(Foreign::has_varying_root));
         let gates = conditional.filter_map(|question| {
             let when = question.when.as_ref()?.source()?;
             Some((
@@ -146,7 +149,7 @@ impl<'a> Checker<'a> {
         self.core
             .foreign
             .as_ref()
-            .is_some_and(crate::foreign::Foreign::needs_original)
+            .is_some_and(Foreign::needs_original)
     }
 
     fn check(&self, subject: &Subject<'_>) -> Vec<Diagnostic> {

@@ -210,7 +210,7 @@ impl Layer {
 
 fn missing(source: &Source) -> Diagnostic {
     let message = format!(
-        "`{}` has no {MANIFEST} at {}",
+        "`{}` has no {MANIFEST}, copier.yml or cookiecutter.json at {}",
         url::redacted(&source.address),
         source.revision
     );
