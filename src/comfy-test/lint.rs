@@ -1,6 +1,5 @@
 //! `comfy-test lint`: the static checks, with no Python, environment or server.
 
-use std::collections::HashMap;
 use std::fmt::Write;
 use std::path::PathBuf;
 
@@ -38,6 +37,10 @@ pub struct LintArgs {
     /// Fail on warnings too
     #[arg(long)]
     strict: bool,
+
+    /// Show every warning with its excerpt and remedy
+    #[arg(short, long)]
+    verbose: bool,
 
     /// Print the result as JSON
     #[arg(long)]
@@ -105,7 +108,7 @@ impl LintArgs {
                 "findings": findings.iter().map(|(_, finding)| report::finding(finding)).collect::<Vec<_>>(),
             }))?;
         } else {
-            show(&findings, passed);
+            show(&findings, passed, self.verbose);
         }
         Ok(Exit::passed(passed))
     }
@@ -127,34 +130,30 @@ fn list_rules() -> Result<Exit> {
 }
 
 /// Warnings by rule, then errors, which so end up nearest to the prompt.
-fn show(findings: &[(Check, Diagnostic)], passed: bool) {
+fn show(findings: &[(Check, Diagnostic)], passed: bool, verbose: bool) {
     let (errors, mut warnings): (Vec<_>, Vec<_>) = findings
         .iter()
         .map(|(_, finding)| finding)
         .partition(|finding| finding.is_error());
-    warnings.sort_by_key(|warning| Rule::find(&warning.code));
-    let mut seen: HashMap<&str, usize> = HashMap::new();
+    warnings.sort_by_cached_key(|warning| Rule::find(&warning.code));
     let mut lines = String::new();
-    for finding in warnings.iter().chain(&errors) {
-        let number = seen
-            .entry(&finding.code)
-            .and_modify(|number| *number += 1)
-            .or_insert(1);
-        let _ = if finding.is_error() || *number <= SHOWN_IN_FULL {
-            let gap = if lines.is_empty() || lines.ends_with("\n\n") {
-                ""
-            } else {
-                "\n"
-            };
-            writeln!(lines, "{gap}{}\n", finding.styled())
+    for alike in warnings.chunk_by(|one, other| one.code == other.code) {
+        let (full, brief) = alike.split_at(if verbose {
+            alike.len()
         } else {
-            writeln!(
-                lines,
-                "{} {}",
-                style::paint(style::NOTICE, format!("warning[{}]:", finding.code)),
-                text::printable(&finding.to_string())
-            )
-        };
+            alike.len().min(SHOWN_IN_FULL)
+        });
+        for warning in full {
+            let _ = writeln!(lines, "{}\n", warning.styled());
+        }
+        for warning in brief {
+            let label = style::paint(style::NOTICE, format!("warning[{}]:", warning.code));
+            let _ = writeln!(lines, "{label} {}", text::printable(&warning.to_string()));
+        }
+        lines.extend(brief.first().map(|_| '\n'));
+    }
+    for error in &errors {
+        let _ = writeln!(lines, "{}\n", error.styled());
     }
     let verdict = if passed {
         style::paint(style::GOOD, "passed")

@@ -78,7 +78,7 @@ impl Machine<'_> {
                     Some(Value::text(&definition.name))
                 }
                 ("__func__", _) => Some(owner),
-                _ => name.starts_with("__").then(|| self.unknown()),
+                _ => (function.wrapped || name.starts_with("__")).then(|| self.unknown()),
             },
             Kind::Record(..) if name == "loader" => Some(owner),
             Kind::Record(..) => Some(method()),
@@ -177,6 +177,9 @@ impl Machine<'_> {
         Ok(match (doubted, self.find_attribute(owner, name)?) {
             (Some(doubted), _) => (!doubted).then_some(true),
             (None, None) => Some(false),
+            (None, Some(Value::External(name))) if &*name == "server.PromptServer.instance" => {
+                Some(true)
+            }
             (None, Some(Value::External(_))) if matches!(owner, Value::Object(_)) => Some(true),
             (None, Some(found)) => (!found.is_opaque()).then_some(true),
         })
@@ -209,6 +212,9 @@ impl Machine<'_> {
             }
             (Kind::Record(..), "load_module") => self.load_from_spec(&owner, true),
             (Kind::Record(kind, fields), _) => match (&*kind, fields.first(), name) {
+                (super::pattern::COMPILED, Some(pattern), _) => {
+                    self.pattern_function(name, &arguments.clone().after(pattern.clone()))
+                }
                 (files::OPEN_FILE, Some(path), "read") => Ok(self.or_unknown(self.read(path))),
                 (files::DIRECTORY_ENTRY, Some(Value::Path(path)), _) => {
                     self.path_method(path, name, arguments)

@@ -150,6 +150,15 @@ impl Machine<'_> {
         if reach(&second.end) > reach(&first.end) {
             std::mem::swap(&mut first, &mut second);
         }
+        // A module that refuses to load on some machines, and whose importer is ready for that.
+        if first.end.is_ok()
+            && matches!(second.end, Err(Raise::Explicit))
+            && self.handlers > 0
+            && self.active.is_empty()
+            && self.may_fail(doubt.site, || doubt.why.to_owned())
+        {
+            return second.end;
+        }
         let mut end = first.end;
         let mut exits = first.exits;
         match second.end {

@@ -367,6 +367,9 @@ impl<'a> Machine<'a> {
             }
             ("with_name", Some(name)) => Some(path(&tree::join(directory(text), name))),
             ("relative_to", Some(start)) => below(text, &normalize(start)).map(path),
+            ("is_relative_to", Some(start)) => {
+                Some(Value::Bool(below(text, &normalize(start)).is_some()))
+            }
             ("exists", _) => self.exists(&this).map(Value::Bool),
             ("is_dir" | "is_file", _) => Some(self.is_kind(&this, name == "is_dir")),
             ("open", _) => Some(self.open(&arguments.clone().after(this))?),

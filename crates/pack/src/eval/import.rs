@@ -4,8 +4,9 @@ use std::rc::Rc;
 
 use ruff_python_ast as ast;
 
+use super::statement::Flow;
 use super::value::{Doubt, Kind, Module, ObjectId, Scope, Shape, Value};
-use super::{Frame, Machine, Outcome, Raise, STATEMENT_FUEL, World};
+use super::{Frame, Machine, Outcome, Raise, STATEMENT_FUEL};
 use crate::source::Site;
 use crate::tree::{self, FileId, normalize};
 use crate::{comfyui, python};
@@ -23,9 +24,11 @@ impl<'a> Machine<'a> {
     /// The folders of the pack that were put on `sys.path`.
     pub fn import_roots(&self) -> Vec<String> {
         let entries = self.heap.lists[self.sys_path].items.iter();
-        entries
-            .filter_map(|entry| self.inside(entry.value.as_path()?))
-            .collect()
+        let mut roots = self.trace.import_roots.clone();
+        roots.extend(entries.filter_map(|entry| self.inside(entry.value.as_path()?)));
+        let mut seen = rustc_hash::FxHashSet::default();
+        roots.retain(|root| seen.insert(root.clone()));
+        roots
     }
 
     fn new_module(
@@ -206,15 +209,12 @@ impl<'a> Machine<'a> {
                     continue;
                 };
                 if let Some(module @ Value::Object(_)) = self.load_in(folder, name, name)? {
+                    self.trace.import_roots.extend(self.inside(folder));
                     return Ok(module);
                 }
             }
-            if self.handlers > 0 && !self.pack.provides(name) {
-                self.trace.assumed = true;
-                self.trace.optional.push((self.here, name.into()));
-                if self.world == World::Any {
-                    return Err(Raise::Import);
-                }
+            if self.handlers > 0 && self.lacks_package(name) {
+                return Err(Raise::Import);
             }
         }
         Ok(Value::External(name.into()))
@@ -298,8 +298,9 @@ impl<'a> Machine<'a> {
             let own = self
                 .heap
                 .kind(&module)
-                .and_then(|(object, _)| self.heap.names(object).get(&alias.name));
-            let mut value = own.cloned();
+                .and_then(|(object, _)| self.heap.names(object).item(&alias.name));
+            let doubt = own.and_then(|item| item.doubt);
+            let mut value = own.map(|item| item.value.clone());
             if value.is_none() {
                 value = self.submodule(&module, &alias.name)?;
             }
@@ -307,7 +308,10 @@ impl<'a> Machine<'a> {
                 value = self.find_attribute(&module, &alias.name)?;
             }
             let value = value.map_or_else(|| self.missing(), Ok)?;
-            self.bind(alias.asname.as_ref().unwrap_or(&alias.name), value);
+            self.maybe(doubt, |machine| {
+                machine.bind(alias.asname.as_ref().unwrap_or(&alias.name), value);
+                Ok(Flow::Next)
+            })?;
         }
         Ok(())
     }

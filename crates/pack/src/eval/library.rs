@@ -13,6 +13,10 @@ impl Machine<'_> {
                 self.trace.assumed = true;
                 Value::Dict(self.environment)
             }
+            ("sys", "version_info") => {
+                let minor = Value::Int(self.pack.versions.configured.into());
+                self.sequence(Shape::Tuple, [Value::Int(3), minor, self.unknown()])
+            }
             ("os" | "os.path", "sep") => Value::text("/"),
             ("os" | "os.path", "pardir") => Value::text(".."),
             ("typing" | "typing_extensions", "TYPE_CHECKING") => Value::Bool(false),
@@ -68,11 +72,14 @@ impl Machine<'_> {
                 Ok(spec)
             }
             ("importlib.util", "module_from_spec", Some(spec)) => self.load_from_spec(spec, false),
-            ("importlib.util", "find_spec", Some(Value::Str(module)))
-                if self.pack.provides(module) =>
-            {
-                Ok(self.record(function, &Arguments::default()))
+            ("importlib.util", "find_spec", Some(Value::Str(module))) => {
+                Ok(if self.lacks_package(module) {
+                    Value::None
+                } else {
+                    self.record(function, &Arguments::default())
+                })
             }
+            ("re", ..) => self.pattern_function(function, arguments),
             ("inspect", _, Some(value)) => self.inspect(function, value, arguments),
             ("json", "load" | "loads", Some(source)) => self.json(source),
             ("copy", "copy" | "deepcopy", Some(value @ (Value::Dict(_) | Value::List(_)))) => {

@@ -15,6 +15,7 @@ mod files;
 mod import;
 mod library;
 mod operator;
+mod pattern;
 mod statement;
 mod text;
 pub(crate) mod value;
@@ -84,8 +85,10 @@ pub(crate) struct Trace {
     pub guarded: FxHashSet<Site>,
     /// Calls of `open` that always read a file of the pack at load, outside any `try`.
     pub opened: Vec<(Site, FileId)>,
-    /// Guarded imports of packages that nothing declares.
-    pub optional: Vec<(Site, Rc<str>)>,
+    /// What failed in [`World::Any`], and why that is possible.
+    pub failures: Vec<(Site, String)>,
+    /// Folders of the pack from which a module was imported through `sys.path`.
+    pub import_roots: Vec<String>,
     pub clashes: Vec<Clash>,
     /// Code that could not be followed at all.
     pub gaps: Vec<Doubt>,
@@ -128,6 +131,7 @@ pub(crate) struct Machine<'a> {
     touched: FxHashSet<String>,
     /// The module that a module's `import *` took unknown names from.
     starred: FxHashMap<ObjectId, Rc<str>>,
+    patterns: FxHashMap<String, Option<fancy_regex::Regex>>,
     sys_path: ListId,
     sys_modules: DictId,
     environment: DictId,
@@ -182,6 +186,7 @@ impl<'a> Machine<'a> {
             started: FxHashSet::default(),
             touched: FxHashSet::default(),
             starred: FxHashMap::default(),
+            patterns: FxHashMap::default(),
             sys_modules,
             environment,
             core_nodes,
@@ -239,6 +244,22 @@ impl<'a> Machine<'a> {
         } else {
             Ok(self.unknown())
         }
+    }
+
+    /// Notes something that a fresh install is assumed to pass, and tells whether it fails here.
+    fn may_fail(&mut self, site: Site, why: impl FnOnce() -> String) -> bool {
+        self.trace.assumed = true;
+        if self.world == World::Any {
+            self.trace.failures.push((site, why()));
+        }
+        self.world == World::Any
+    }
+
+    fn lacks_package(&mut self, name: &str) -> bool {
+        !self.pack.provides(name)
+            && self.may_fail(self.here, || {
+                format!("it needs `{name}`, which the pack does not declare")
+            })
     }
 
     fn is_certain(&self) -> bool {

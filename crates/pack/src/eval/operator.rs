@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use ruff_python_ast::{CmpOp, Operator};
 
-use super::value::{Kind, List, Shape, Value};
+use super::value::{Kind, List, ListId, Shape, Value};
 use super::{Machine, Outcome, files, text};
 
 impl Machine<'_> {
@@ -85,6 +85,7 @@ impl Machine<'_> {
         let order = || match (left, right) {
             (Value::Int(left), Value::Int(right)) => Some(left.cmp(right)),
             (Value::Str(left), Value::Str(right)) => Some(left.cmp(right)),
+            (Value::List(left), Value::List(right)) => self.order_of_numbers(*left, *right),
             _ => None,
         };
         Ok(match operator {
@@ -97,6 +98,19 @@ impl Machine<'_> {
             CmpOp::Gt => order().map(Ordering::is_gt),
             CmpOp::GtE => order().map(Ordering::is_ge),
         })
+    }
+
+    /// How two versions, written as tuples, compare.
+    fn order_of_numbers(&self, left: ListId, right: ListId) -> Option<Ordering> {
+        let (left, right) = (&self.heap.lists[left].items, &self.heap.lists[right].items);
+        for pair in left.iter().zip(right) {
+            match (&pair.0.value, &pair.1.value) {
+                (Value::Int(left), Value::Int(right)) if left == right => {}
+                (Value::Int(left), Value::Int(right)) => return Some(left.cmp(right)),
+                _ => return None,
+            }
+        }
+        Some(left.len().cmp(&right.len()))
     }
 
     pub(super) fn equal(&self, left: &Value, right: &Value) -> Option<bool> {

@@ -311,7 +311,14 @@ impl<'a> Heap<'a> {
                 )
             }
             Value::Path(_) | Value::Object(_) | Value::Bound(..) => Some(true),
-            Value::Method(..) | Value::External(_) | Value::Unknown(_) => None,
+            // A module or a class, by the way in which it is named.
+            Value::External(name) => {
+                let last = name.rsplit('.').next().unwrap_or(name);
+                let is_class =
+                    last.starts_with(char::is_uppercase) && last.contains(char::is_lowercase);
+                (last.len() == name.len() || is_class).then_some(true)
+            }
+            Value::Method(..) | Value::Unknown(_) => None,
         }
     }
 }

@@ -40,8 +40,8 @@ pub(crate) type Widget = String;
 
 struct Input {
     name: Rc<str>,
-    /// Every call passes it.
-    always: bool,
+    /// Whether every call passes it, if it certainly exists.
+    always: Option<bool>,
     is_shared: bool,
 }
 
@@ -140,8 +140,11 @@ impl<'a> Contract<'_, 'a> {
     }
 
     fn version_1(&mut self) {
+        let (inputs, outputs) = (self.inputs(), self.outputs());
+        // A node with no outputs that is no output node is a note: it never runs.
+        let is_note = outputs == Some(0) && self.member("OUTPUT_NODE").is_none();
         for name in ["INPUT_TYPES", "RETURN_TYPES", "FUNCTION"] {
-            if self.member(name).is_none() {
+            if self.member(name).is_none() && !(is_note && name == "FUNCTION") {
                 self.require(
                     Rule::NodeAttribute,
                     name,
@@ -150,7 +153,6 @@ impl<'a> Contract<'_, 'a> {
                 );
             }
         }
-        let (inputs, outputs) = (self.inputs(), self.outputs());
         let Some(Item {
             value: Value::Str(name),
             site,
@@ -277,10 +279,20 @@ impl<'a> Contract<'_, 'a> {
         let always = match section {
             "required" => true,
             "optional" => is_widget && !parts[0].value.is_opaque(),
-            _ => item
+            _ if item
                 .value
                 .as_str()
-                .is_some_and(|kind| HIDDEN_TYPES.contains(&kind)),
+                .is_some_and(|kind| HIDDEN_TYPES.contains(&kind)) =>
+            {
+                true
+            }
+            _ => {
+                return inputs.known.push(Input {
+                    name,
+                    always: None,
+                    is_shared: false,
+                });
+            }
         };
         inputs.ordered &= item.doubt.is_none();
         if is_widget && inputs.ordered && section != "hidden" {
@@ -292,7 +304,7 @@ impl<'a> Contract<'_, 'a> {
             .is_some_and(|kind| SHARED_TYPES.contains(&kind));
         inputs.known.push(Input {
             name,
-            always: always && item.doubt.is_none(),
+            always: item.doubt.is_none().then_some(always),
             is_shared,
         });
     }
@@ -380,8 +392,10 @@ impl<'a> Contract<'_, 'a> {
             }
             inputs.ordered &= item.doubt.is_none()
                 && !matches!(&*kind, "DYNAMICCOMBO" | "MULTITYPE" | "MULTICOMBO");
-            let always = item.doubt.is_none()
-                && (is_widget || !is_set(self.machine, &item.value, "optional"));
+            let always = item
+                .doubt
+                .is_none()
+                .then(|| is_widget || !is_set(self.machine, &item.value, "optional"));
             let is_shared = SHARED_TYPES
                 .iter()
                 .any(|shared| shared.replace('_', "") == kind);
@@ -423,7 +437,11 @@ impl<'a> Contract<'_, 'a> {
         self.found
             .shared_inputs
             .extend(shared.map(|input| (site, input.name.to_string())));
-        if function.wrapped {
+        let only_raises = matches!(
+            ast::helpers::body_without_leading_docstring(&definition.body),
+            [Stmt::Raise(_)]
+        );
+        if function.wrapped || only_raises {
             return;
         }
         let (id, name, parameters) = (
@@ -436,14 +454,17 @@ impl<'a> Contract<'_, 'a> {
             .skip(usize::from(function.binding != Binding::Static))
             .collect();
         for input in inputs.known.iter().filter(|input| {
-            parameters.kwarg.is_none() && taken.iter().all(|taken| taken.name() != &*input.name)
+            input.always.is_some()
+                && parameters.kwarg.is_none()
+                && taken.iter().all(|taken| taken.name() != &*input.name)
         }) {
             let message = format!(
                 "the node `{id}` has the input `{}`, which `{name}` does not take",
                 input.name
             );
             self.report(
-                Finding::warning(Rule::NodeParameters, site, message).certain(input.always),
+                Finding::warning(Rule::NodeParameters, site, message)
+                    .certain(input.always == Some(true)),
             );
         }
         for parameter in taken.iter().filter(|parameter| parameter.default.is_none()) {
@@ -462,7 +483,7 @@ impl<'a> Contract<'_, 'a> {
                         format!("`{name}` needs `{wanted}`, which is no input of the node `{id}`"),
                     ));
                 }
-                Some(input) if !input.always => {
+                Some(input) if input.always == Some(false) => {
                     let message = format!(
                         "`{name}` needs `{wanted}`, but the node `{id}` can run without that input"
                     );
@@ -483,13 +504,10 @@ impl<'a> Contract<'_, 'a> {
         let returns = python::own_statements(&definition.body)
             .into_iter()
             .filter_map(Stmt::as_return_stmt);
-        let lengths: Vec<_> = returns
-            .map(|statement| (statement, statement.value.as_deref().and_then(returned)))
-            .collect();
-        let always_short = lengths
-            .iter()
-            .all(|(_, length)| length.is_some_and(|length| length < outputs));
-        for (statement, length) in lengths {
+
+        // ComfyUI lets a wrong number pass until a workflow uses a missing output.
+        for statement in returns {
+            let length = statement.value.as_deref().and_then(returned);
             if let Some(length) = length.filter(|length| *length != outputs) {
                 let message = format!(
                     "this returns {}, but the node `{}` has {}",
@@ -501,9 +519,7 @@ impl<'a> Contract<'_, 'a> {
                     offset: statement.start().into(),
                     ..site
                 };
-                self.report(
-                    Finding::warning(Rule::NodeOutputs, site, message).certain(always_short),
-                );
+                self.report(Finding::warning(Rule::NodeOutputs, site, message));
             }
         }
     }

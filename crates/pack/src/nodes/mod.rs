@@ -13,6 +13,8 @@ use crate::source::Site;
 use crate::tree::{self, FileId};
 use crate::{Pack, comfyui};
 
+const SETTING: &str = "it depends on a setting";
+
 pub(crate) const ENTRY: &str = "__init__.py";
 
 /// What static reading says of a pack's nodes.
@@ -311,7 +313,7 @@ impl<'a> Load<'a> {
         }
     }
 
-    fn node(&self, pack: &Pack, id: &str, item: &Item, condition: Option<Uncertainty>) -> Node {
+    fn node(&self, pack: &Pack, id: &str, item: &Item) -> Node {
         let class = self
             .machine
             .heap
@@ -325,7 +327,7 @@ impl<'a> Load<'a> {
             file,
             line,
             registered: false,
-            condition,
+            condition: None,
             backends: Vec::new(),
             widgets: Vec::new(),
             site,
@@ -345,19 +347,20 @@ impl Discovery {
             .trace
             .assumed
             .then(|| Load::new(pack, World::Any, entry));
+        let import_roots = fresh.machine.import_roots();
         let trace = std::mem::take(&mut fresh.machine.trace);
         let mut found = Self {
             web_folders: fresh.web_folders(),
-            import_roots: fresh.machine.import_roots(),
+            import_roots,
             ..Self::default()
         };
         for (id, item) in std::mem::take(&mut fresh.table) {
-            let condition = item.doubt.map(|doubt| pack.uncertainty(doubt));
-            let condition = condition.or_else(|| assumption(pack, other.as_ref()?, &id, &item));
-            let mut node = Node {
-                registered: item.doubt.is_none(),
-                ..fresh.node(pack, &id, &item, condition)
-            };
+            let mut node = fresh.node(pack, &id, &item);
+            node.registered = item.doubt.is_none();
+            node.condition = item
+                .doubt
+                .map(|doubt| pack.uncertainty(doubt.site, doubt.why))
+                .or_else(|| assumption(pack, other.as_ref()?, &id, [node.site, item.site]));
             if let Some(class) = fresh.machine.heap.as_class(&item.value) {
                 contract::Contract {
                     machine: &mut fresh.machine,
@@ -378,12 +381,11 @@ impl Discovery {
                 .map(|node| node.id.clone())
                 .collect();
             for (id, item) in other.table.iter().filter(|(id, _)| !known.contains(*id)) {
-                let condition = assumption(pack, other, id, item)
-                    .unwrap_or_else(|| missing_packages(pack, &other.machine.trace, item.site));
-                found
-                    .nodes
-                    .nodes
-                    .push(other.node(pack, id, item, Some(condition)));
+                let mut node = other.node(pack, id, item);
+                let places = [node.site, item.site];
+                node.condition = assumption(pack, other, id, places)
+                    .or_else(|| Some(failure(pack, other, places)));
+                found.nodes.nodes.push(node);
             }
         }
         fresh.gaps.sort_by_key(|gap| gap.site);
@@ -391,7 +393,7 @@ impl Discovery {
         found.nodes.gaps = fresh
             .gaps
             .iter()
-            .map(|gap| pack.uncertainty(*gap))
+            .map(|gap| pack.uncertainty(gap.site, gap.why))
             .collect();
         found.findings.append(&mut fresh.findings);
         let Trace {
@@ -413,36 +415,30 @@ impl Discovery {
 }
 
 /// Why a node is not certain on a machine that is not as a fresh install is assumed to be.
-fn assumption(pack: &Pack, other: &Load, id: &str, item: &Item) -> Option<Uncertainty> {
+fn assumption(pack: &Pack, other: &Load, id: &str, places: [Site; 2]) -> Option<Uncertainty> {
     match other.table.get(id) {
-        Some(there) => there.doubt.map(|doubt| {
-            pack.uncertainty(Doubt {
-                why: "it depends on a setting",
-                ..doubt
-            })
-        }),
-        None if other.machine.trace.optional.is_empty() => {
-            let site = other.gaps.first().map_or(item.site, |gap| gap.site);
-            Some(pack.uncertainty(Doubt {
-                site,
-                why: "it depends on a setting",
-            }))
-        }
-        None => Some(missing_packages(pack, &other.machine.trace, item.site)),
+        Some(there) => there
+            .doubt
+            .map(|doubt| pack.uncertainty(doubt.site, SETTING)),
+        None => Some(failure(pack, other, places)),
     }
 }
 
-fn missing_packages(pack: &Pack, trace: &Trace, site: Site) -> Uncertainty {
-    let mut names: Vec<&str> = trace.optional.iter().map(|(_, name)| &**name).collect();
-    names.sort_unstable();
-    names.dedup();
-    let names = jigworks_harness::text::quoted(names.iter().take(5));
-    let reason = format!(
-        "it depends on an optional import of a package that the pack does not declare ({names})"
-    );
-    Uncertainty {
-        reason,
-        ..pack.uncertainty(Doubt { site, why: "" })
+/// Of the things that may fail, the likeliest to decide a node that is defined and registered at
+/// these places.
+fn failure(pack: &Pack, other: &Load, places: [Site; 2]) -> Uncertainty {
+    let failures = &other.machine.trace.failures;
+    let before = |place: &Site| {
+        failures
+            .iter()
+            .rfind(|(site, _)| site.file == place.file && site <= place)
+    };
+    match places.iter().find_map(before).or(failures.last()) {
+        Some((site, why)) => pack.uncertainty(*site, why),
+        None => pack.uncertainty(
+            other.gaps.first().map_or(places[1], |gap| gap.site),
+            SETTING,
+        ),
     }
 }
 
@@ -457,11 +453,11 @@ impl Pack {
         format!("{}:{}", self.tree.path(site.file), self.line(site))
     }
 
-    fn uncertainty(&self, doubt: Doubt) -> Uncertainty {
+    fn uncertainty(&self, site: Site, reason: &str) -> Uncertainty {
         Uncertainty {
-            file: self.tree.path(doubt.site.file).to_owned(),
-            line: self.line(doubt.site),
-            reason: doubt.why.to_owned(),
+            file: self.tree.path(site.file).to_owned(),
+            line: self.line(site),
+            reason: reason.to_owned(),
         }
     }
 }

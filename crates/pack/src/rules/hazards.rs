@@ -196,7 +196,9 @@ fn assignment_hazard(
     )?;
     if target.is_attribute_expr()
         && comfyui::is_module(&name)
-        && !name.contains(".instance.")
+        && ![".instance.", ".args.", "orig"]
+            .iter()
+            .any(|sign| name.contains(sign))
         && !saved.contains(&name)
     {
         return Some((

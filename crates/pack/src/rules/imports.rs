@@ -253,7 +253,7 @@ impl<'a> Imports<'_, 'a> {
             return;
         }
         let site = survey.site(import.statement);
-        let when = if import.context.at_import() {
+        let when = if self.sources.runs_at_load(survey, import.context) {
             "at load"
         } else {
             "here"
