@@ -2,8 +2,7 @@
 
 use std::str::FromStr;
 
-use pep440_rs::Operator;
-use pep508_rs::{VerbatimUrl, VersionOrUrl};
+use pep440_rs::{Operator, VersionSpecifiers};
 
 use crate::source::{self, Site};
 use crate::tree::FileId;
@@ -34,49 +33,58 @@ pub(crate) fn normalize(name: &str) -> String {
 
 impl Requirement {
     pub fn parse(line: &str, site: Site) -> Self {
+        let (line, marker) = line
+            .split_once(';')
+            .map_or((line, None), |(line, marker)| (line, Some(marker)));
+        let line = line.trim();
+        let (name, rest) = line.split_at(
+            line.find(|letter: char| !letter.is_ascii_alphanumeric() && !"-_.".contains(letter))
+                .unwrap_or(line.len()),
+        );
+        let rest = rest.trim_start();
+        let rest = rest
+            .strip_prefix('[')
+            .and_then(|extras| extras.split_once(']'))
+            .map_or(rest, |(_, rest)| rest.trim_start());
         let mut requirement = Self {
-            name: String::new(),
+            name: normalize(name),
             site,
             cap: None,
-            is_conditional: line.contains(';'),
+            is_conditional: marker.is_some(),
             fault: None,
         };
-        match pep508_rs::Requirement::<VerbatimUrl>::from_str(line) {
-            Ok(parsed) => {
-                requirement.name = normalize(parsed.name.as_ref());
-                if let Some(VersionOrUrl::VersionSpecifier(specifiers)) = parsed.version_or_url {
-                    let is_floor = |operator| {
-                        matches!(
-                            operator,
-                            Operator::GreaterThan
-                                | Operator::GreaterThanEqual
-                                | Operator::NotEqual
-                                | Operator::NotEqualStar
-                        )
-                    };
-                    let caps = specifiers
-                        .iter()
-                        .any(|specifier| !is_floor(*specifier.operator()));
-                    requirement.cap = caps.then(|| specifiers.to_string());
-                }
+        if rest.starts_with('@') {
+            return requirement;
+        }
+        if line.contains(['/', '\\']) || line.starts_with('.') || line.contains(".whl") {
+            let path = line.split('#').next().unwrap_or(line).trim_end_matches('/');
+            let name = line
+                .split_once("egg=")
+                .map_or(crate::tree::file_name(path), |(_, name)| name);
+            requirement.name = normalize(name.split(['@', '&', '.', '[']).next().unwrap_or(name));
+            return requirement;
+        }
+        let is_edge = |letter: char| letter.is_ascii_alphanumeric();
+        match VersionSpecifiers::from_str(rest.trim_matches(['(', ')', ',', ' '])) {
+            _ if !name.starts_with(is_edge) || !name.ends_with(is_edge) => {
+                requirement.fault = Some("it does not start with a package's name".to_owned())
             }
-            Err(_)
-                if line.contains(['/', '\\']) || line.starts_with('.') || line.contains(".whl") =>
-            {
-                let path = line
-                    .split(['#', ';'])
-                    .next()
-                    .unwrap_or(line)
-                    .trim_end_matches('/');
-                let name = line
-                    .split_once("egg=")
-                    .map(|(_, name)| name)
-                    .or_else(|| line.split_once(" @").map(|(name, _)| name));
-                let name = name.unwrap_or(crate::tree::file_name(path));
-                requirement.name =
-                    normalize(name.split(['@', '&', '.', '[']).next().unwrap_or(name));
+            Ok(specifiers) => {
+                let is_floor = |operator| {
+                    matches!(
+                        operator,
+                        Operator::GreaterThan
+                            | Operator::GreaterThanEqual
+                            | Operator::NotEqual
+                            | Operator::NotEqualStar
+                    )
+                };
+                let caps = specifiers
+                    .iter()
+                    .any(|specifier| !is_floor(*specifier.operator()));
+                requirement.cap = caps.then(|| specifiers.to_string());
             }
-            Err(error) => requirement.fault = Some(source::fragment(&error.message.to_string())),
+            Err(_) => requirement.fault = Some(format!("`{rest}` does not specify versions")),
         }
         requirement
     }

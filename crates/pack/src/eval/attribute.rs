@@ -28,13 +28,17 @@ impl Machine<'_> {
         let method = || Value::Method(Rc::new(owner.clone()), name.into());
         Ok(Some(match owner {
             Value::Object(object) => return self.object_attribute(*object, name),
+            // The rows of `pkgutil.iter_modules` are named tuples.
+            Value::List(_) if matches!(name, "name" | "ispkg") => {
+                self.get_item(owner, &Value::Int(if name == "name" { 1 } else { 2 }))?
+            }
             Value::External(module) => self.external(module, name),
-            Value::Path(path) => self.path_attribute(path, name).unwrap_or_else(method),
-            // Members of an `Enum` stand as their values.
-            Value::Str(_) | Value::Int(_) if name == "value" => owner.clone(),
+
             Value::None
             | Value::Bool(_)
             | Value::Int(_)
+            | Value::Float
+            | Value::Path(_)
             | Value::Str(_)
             | Value::List(_)
             | Value::Dict(_)
@@ -42,6 +46,7 @@ impl Machine<'_> {
             {
                 return Ok(None);
             }
+            Value::Path(path) => self.path_attribute(path, name).unwrap_or_else(method),
             Value::Str(_) | Value::List(_) | Value::Dict(_) => method(),
             Value::Unknown(_) => owner.clone(),
             _ => self.unknown(),
@@ -167,6 +172,22 @@ impl Machine<'_> {
     }
 
     pub(super) fn has_attribute(&mut self, owner: &Value, name: &str) -> Outcome<Option<bool>> {
+        // Packs look through all names of a module for nodes; those of libraries are none.
+        let is_of_library = match (owner, self.heap.kind(owner)) {
+            (Value::External(origin), _) => !matches!(
+                crate::python::top(origin),
+                "nodes" | "comfy_extras" | "comfy_api" | "custom_nodes"
+            ),
+            (_, kind) => {
+                matches!(kind, Some((_, Kind::Record(kind, _))) if kind.starts_with("logging."))
+            }
+        };
+        if is_of_library
+            && (V3_MEMBERS.contains(&name)
+                || name.starts_with("NODE_") && name != "NODE_CLASS_MAPPINGS")
+        {
+            return Ok(Some(false));
+        }
         let doubted = match self.heap.kind(owner) {
             Some((object, _)) => self
                 .heap

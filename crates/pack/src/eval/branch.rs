@@ -226,6 +226,24 @@ impl Machine<'_> {
         ended
     }
 
+    /// Arrives where a `continue` or `break` leads. If one may have been taken, evaluation goes on
+    /// from here, and the way in which the rest ended is only one possibility.
+    pub(super) fn absorb(
+        &mut self,
+        outer: usize,
+        jump: &Flow,
+        end: Outcome<Flow>,
+    ) -> Outcome<Flow> {
+        let jumps = self.settle(outer, |exit| exit == jump);
+        match (end, jumps.first()) {
+            (Ok(exit), _) if exit == *jump || exit == Flow::Next => {}
+            (end @ Err(Raise::Exhausted), _) | (end, None) => return end,
+            (Ok(exit), Some((_, doubt))) => self.defer(exit, *doubt),
+            (Err(_), Some(_)) => {}
+        }
+        Ok(Flow::Next)
+    }
+
     fn merge(&mut self, first: Writes, mut second: Writes, doubt: Doubt) {
         let mut pairs: Vec<_> = first
             .into_iter()

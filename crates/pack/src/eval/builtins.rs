@@ -149,6 +149,8 @@ impl Machine<'_> {
             Value::None => "NoneType",
             Value::Bool(_) => "bool",
             Value::Int(_) => "int",
+            Value::Float => "float",
+            Value::External(name) => super::value::external_type(name)?,
             Value::Str(_) => "str",
             Value::Path(_) => "pathlib.Path",
             Value::Dict(_) => "dict",
@@ -243,7 +245,7 @@ impl Machine<'_> {
     /// `map`, or else `filter`.
     pub(super) fn apply(&mut self, maps: bool, function: &Value, values: &Value) -> Outcome {
         let (list, members): (_, List) = (self.new_list(), self.members(values)?);
-        self.each(members, |machine, value| {
+        self.each(members, &[], |machine, value| {
             let result = match function {
                 Value::None => value.clone(),
                 _ => machine.call(function, Arguments::of([value.clone()]))?,

@@ -43,6 +43,7 @@ impl<'a> Machine<'a> {
             self.instantiate(metaclass, header)?
         } else {
             let class = self.make_class(name, &bases, names, None);
+            self.make_members(class);
             self.announce(class, header)?;
             Value::Object(class)
         };
@@ -112,6 +113,53 @@ impl<'a> Machine<'a> {
         self.set_name(names, "__qualname__", name.clone());
         self.set_name(names, "__name__", name);
         object
+    }
+
+    /// Turns the constants of an `Enum` into its members.
+    fn make_members(&mut self, class: ObjectId) {
+        let is_enum =
+            |base: &Value| matches!(base, Value::External(name) if name.starts_with("enum."));
+        if !self
+            .heap
+            .class(class)
+            .is_some_and(|class| class.foreign.iter().any(is_enum))
+        {
+            return;
+        }
+        let (names, members) = (self.heap.objects[class].names, self.heap.dict());
+        for (name, entry) in self.heap.dicts[names].entries.clone() {
+            if !name.starts_with('_')
+                && !matches!(
+                    self.heap.kind(&entry.item.value),
+                    Some((_, Kind::Function(_)))
+                )
+            {
+                let fields = self.heap.dict();
+                self.set_name(fields, "name", entry.key);
+                self.set_name(fields, "value", entry.item.value);
+                let member = Value::Object(self.heap.object(
+                    Kind::Instance(class),
+                    fields,
+                    entry.item.site,
+                ));
+                self.set_name(names, &name, member.clone());
+                self.set_name(members, &name, member);
+            }
+        }
+        self.set_name(names, "__members__", Value::Dict(members));
+    }
+
+    /// The string that a value is: itself, or the value of a member of an `Enum` of strings.
+    pub fn as_text(&self, value: &Value) -> Option<Rc<str>> {
+        let value = match self.heap.kind(value) {
+            Some((member, Kind::Instance(class)))
+                if self.heap.names(*class).get("__members__").is_some() =>
+            {
+                self.heap.names(member).get("value")?
+            }
+            _ => value,
+        };
+        value.as_str().map(Rc::from)
     }
 
     /// Runs the nearest ancestor's `__init_subclass__`.

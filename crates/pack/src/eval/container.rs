@@ -23,6 +23,11 @@ impl Machine<'_> {
         let list = match value {
             Value::List(list) => self.heap.lists[*list].clone(),
             Value::Dict(dict) => self.view(*dict, |_, entry| entry.key.clone()),
+            Value::Object(class)
+                if let Some(Value::Dict(members)) = self.heap.names(*class).get("__members__") =>
+            {
+                self.view(*members, |_, entry| entry.item.value.clone())
+            }
             Value::Str(text) => {
                 let items = text
                     .chars()
@@ -201,6 +206,16 @@ impl Machine<'_> {
             Value::List(list) => self.disturb(*list),
             _ => {}
         }
+    }
+
+    /// `list[:] = members`.
+    pub(super) fn refill(&mut self, list: ListId, members: &Value) -> Outcome<()> {
+        let members = self.members(members)?;
+        self.heap.lists[list] = List {
+            shape: Shape::List,
+            ..members
+        };
+        Ok(())
     }
 
     /// Marks a list that changed in a way that is not followed.

@@ -38,13 +38,11 @@ impl<'a> Machine<'a> {
             Expr::StringLiteral(literal) => Value::text(literal.value.to_str()),
             Expr::BooleanLiteral(literal) => Value::Bool(literal.value),
             Expr::NoneLiteral(_) => Value::None,
-            Expr::NumberLiteral(literal) => self.or_unknown(
-                literal
-                    .value
-                    .as_int()
-                    .and_then(ast::Int::as_i64)
-                    .map(Value::Int),
-            ),
+            Expr::NumberLiteral(literal) => literal
+                .value
+                .as_int()
+                .and_then(ast::Int::as_i64)
+                .map_or(Value::Float, Value::Int),
             Expr::Name(name) => self.look_up(&name.id)?,
             Expr::Attribute(attribute) => {
                 let owner = self.evaluate(&attribute.value)?;
@@ -225,7 +223,7 @@ impl<'a> Machine<'a> {
         };
         let iterable = self.evaluate(&clause.iter)?;
         let members = self.members(&iterable)?;
-        self.each(members, |machine, value| {
+        self.each(members, &[], |machine, value| {
             machine.assign(&clause.target, value)?;
             let mut doubt = None;
             for filter in &clause.ifs {

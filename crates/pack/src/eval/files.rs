@@ -239,18 +239,47 @@ impl<'a> Machine<'a> {
     }
 
     fn walk(&mut self, top: &str) -> Option<Vec<Value>> {
-        let (mut rows, mut queue) = (Vec::new(), vec![top.trim_end_matches('/').to_owned()]);
-        while let Some(folder) = queue.pop() {
-            let (folders, files): (Vec<_>, Vec<_>) = self
-                .entries_at(&folder)?
-                .iter()
-                .partition(|name| self.entries_at(&format!("{folder}/{name}")).is_some());
-            queue.extend(folders.iter().map(|name| format!("{folder}/{name}")));
-            let [folders, files] = [folders, files]
-                .map(|names| self.sequence(Shape::List, names.into_iter().map(Value::text)));
-            rows.push(self.sequence(Shape::Tuple, [Value::text(folder), folders, files]));
+        let (mut rows, mut queue) = (
+            Vec::new(),
+            vec![(top.trim_end_matches('/').to_owned(), None)],
+        );
+        while let Some((folder, parent)) = queue.pop() {
+            let entries = self.entries_at(&folder)?.iter();
+            let (folders, files): (Vec<_>, Vec<_>) =
+                entries.partition(|name| self.entries_at(&format!("{folder}/{name}")).is_some());
+            let lists = [&folders, &files]
+                .map(|names| self.sequence(Shape::List, names.iter().map(Value::text)));
+            rows.push(self.sequence(
+                Shape::Tuple,
+                [Value::text(&folder)].into_iter().chain(lists),
+            ));
+            let row = self.heap.lists.len() - 1;
+            self.walked
+                .extend(parent.map(|parent| (row, (parent, Value::text(file_name(&folder))))));
+            queue.extend(
+                folders
+                    .iter()
+                    .map(|name| (format!("{folder}/{name}"), Some(row))),
+            );
         }
         Some(rows)
+    }
+
+    /// Whether a row of `os.walk` is for a folder that the loop has taken off its list.
+    pub(super) fn is_pruned(&self, row: &Value) -> bool {
+        let Value::List(row) = row else { return false };
+        self.walked.get(row).is_some_and(|(parent, name)| {
+            let Some(Value::List(folders)) = self.heap.lists[*parent]
+                .items
+                .get(1)
+                .map(|item| &item.value)
+            else {
+                return false;
+            };
+            let folders = &self.heap.lists[*folders];
+            (folders.open.is_none() && folders.items.iter().all(|item| item.value != *name))
+                || self.is_pruned(&Value::List(*parent))
+        })
     }
 
     /// The absolute paths that match a pattern inside the pack.

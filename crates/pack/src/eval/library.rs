@@ -24,6 +24,11 @@ impl Machine<'_> {
             ("nodes", "EXTENSION_WEB_DIRS") => Value::Dict(self.web_folders),
             ("folder_paths", "base_path") => Value::text(COMFYUI),
             ("folder_paths" | "nodes", "__file__") => Value::text(format!("{COMFYUI}/{owner}.py")),
+            (_, "__module__") => Value::text(
+                owner
+                    .rsplit_once('.')
+                    .map_or("builtins", |(module, _)| module),
+            ),
             ("builtins", _) => Value::External(name.into()),
             // A loop that keeps taking attributes must not build a name without end.
             _ if owner.len() > 200 => self.unknown(),
@@ -116,7 +121,9 @@ impl Machine<'_> {
                     [Value::text(format!("{COMFYUI}/custom_nodes"))],
                 ))
             }
-            _ if module.starts_with("comfy_api") || name == "types.SimpleNamespace" => {
+            _ if module.starts_with("comfy_api")
+                || matches!(name, "types.SimpleNamespace" | "logging.getLogger") =>
+            {
                 Ok(self.record(name, arguments))
             }
             ("logging" | "warnings" | "traceback", ..) => Ok(self.unknown()),

@@ -131,6 +131,8 @@ pub(crate) struct Machine<'a> {
     touched: FxHashSet<String>,
     /// The module that a module's `import *` took unknown names from.
     starred: FxHashMap<ObjectId, Rc<str>>,
+    /// For a row of `os.walk`, the row of the folder above and its name there.
+    walked: FxHashMap<ListId, (ListId, Value)>,
     patterns: FxHashMap<String, Option<fancy_regex::Regex>>,
     sys_path: ListId,
     sys_modules: DictId,
@@ -186,6 +188,7 @@ impl<'a> Machine<'a> {
             started: FxHashSet::default(),
             touched: FxHashSet::default(),
             starred: FxHashMap::default(),
+            walked: FxHashMap::default(),
             patterns: FxHashMap::default(),
             sys_modules,
             environment,

@@ -104,7 +104,12 @@ impl<'a> Machine<'a> {
             return self.block(body);
         };
         let otherwise = |machine: &mut Self| match rest.split_first() {
-            Some((next, rest)) => machine.branch(next.test.as_ref(), &next.body, rest),
+            Some((next, rest)) => {
+machine.depth += 1;
+let end = machine.branch(next.test.as_ref(), &next.body, rest);
+machine.depth -= 1;
+end
+}
             None => Ok(Flow::Next),
         };
         match self.test(test)? {
@@ -118,10 +123,12 @@ impl<'a> Machine<'a> {
         }
     }
 
-    /// Runs `body` for each member, and once more for the members that are unknown.
+    /// Runs `body` for each member, and once more for the members that are unknown. `otherwise`
+    /// runs if no round leaves the loop.
     pub(super) fn each(
         &mut self,
         members: List,
+        otherwise: &'a [Stmt],
         mut body: impl FnMut(&mut Self, Value) -> Outcome<Flow>,
     ) -> Outcome<Flow> {
         let unknown = members
@@ -132,50 +139,52 @@ impl<'a> Machine<'a> {
             .into_iter()
             .map(|item| (item.value, item.doubt));
         let outer = self.pending.len();
-        let mut end = Ok(Flow::Next);
         for (value, doubt) in known.chain(unknown) {
-            end = self.maybe(doubt, |machine| body(machine, value));
-            self.settle(outer, |exit| *exit == Flow::Continue);
-            if !matches!(end, Ok(Flow::Next | Flow::Continue)) {
-                break;
+            if !self.is_pruned(&value) {
+                let end = self.maybe(doubt, |machine| body(machine, value));
+                match self.absorb(outer, &Flow::Continue, end) {
+                    Ok(Flow::Next) => {}
+                    end => return self.absorb(outer, &Flow::Break, end),
+                }
             }
         }
-        self.settle(outer, |exit| *exit == Flow::Break);
-        end
+        self.finish_loop(outer, otherwise)
+    }
+
+    fn finish_loop(&mut self, outer: usize, otherwise: &'a [Stmt]) -> Outcome<Flow> {
+        let breaks = self.settle(outer, |exit| *exit == Flow::Break);
+        self.maybe(breaks.first().map(|(_, doubt)| *doubt), |machine| {
+            machine.block(otherwise)
+        })
     }
 
     fn for_loop(&mut self, statement: &'a ast::StmtFor) -> Outcome<Flow> {
         let iterable = self.evaluate(&statement.iter)?;
         let members = self.members(&iterable)?;
-        let end = self.each(members, |machine, value| {
+        self.each(members, &statement.orelse, |machine, value| {
             machine.assign(&statement.target, value)?;
             machine.block(&statement.body)
-        })?;
-        match end {
-            Flow::Break => Ok(Flow::Next),
-            Flow::Return(_) => Ok(end),
-            Flow::Next | Flow::Continue => self.block(&statement.orelse),
-        }
+        })
     }
 
     fn while_loop(&mut self, statement: &'a ast::StmtWhile) -> Outcome<Flow> {
         let outer = self.pending.len();
+        let mut uncertain_rounds = 0;
         for _ in 0..MAX_ROUNDS {
             let doubt = match self.test(&statement.test)? {
-                Some(false) => return self.block(&statement.orelse),
+                Some(false) => return self.finish_loop(outer, &statement.orelse),
                 Some(true) => None,
                 None => Some(self.condition(&statement.test)),
             };
             let end = self.maybe(doubt, |machine| machine.block(&statement.body));
-            let exits = self.settle(outer, |exit| !matches!(exit, Flow::Return(_)));
-            let may_stop =
-                self.pending.len() > outer || exits.iter().any(|(exit, _)| *exit == Flow::Break);
-            match end? {
-                exit @ Flow::Return(_) => return Ok(exit),
-                exit if exit == Flow::Break || doubt.is_some() || may_stop => {
-                    return Ok(Flow::Next);
-                }
-                _ => {}
+            match self.absorb(outer, &Flow::Continue, end) {
+                Ok(Flow::Next) => {}
+                end => return self.absorb(outer, &Flow::Break, end),
+            }
+            // The second such round meets as unknown whatever the first one changed.
+            uncertain_rounds += usize::from(doubt.is_some() || self.pending.len() > outer);
+            if uncertain_rounds == 2 {
+                return self.finish_loop(outer, &statement.orelse);
             }
         }
         Err(Raise::Exhausted)
@@ -277,7 +286,16 @@ impl<'a> Machine<'a> {
                     self.evaluate(&subscript.value)?,
                     self.evaluate(&subscript.slice)?,
                 );
-                self.set_item(&container, key, value);
+                let is_whole = subscript
+                    .slice
+                    .as_slice_expr()
+                    .is_some_and(|slice| slice.lower.is_none() && slice.upper.is_none());
+                match container {
+                    Value::List(list) if is_whole && self.is_certain() => {
+                        self.refill(list, &value)?
+                    }
+                    _ => self.set_item(&container, key, value),
+                }
             }
             Expr::Tuple(ast::ExprTuple { elts, .. }) | Expr::List(ast::ExprList { elts, .. }) => {
                 self.unpack(elts, &value)?;

@@ -26,6 +26,8 @@ pub(crate) enum Value {
     None,
     Bool(bool),
     Int(i64),
+    /// Any other number; no id is made from one.
+    Float,
     Str(Rc<str>),
     /// A `pathlib` path.
     Path(Rc<str>),
@@ -65,7 +67,7 @@ impl Value {
     pub fn is_opaque(&self) -> bool {
         matches!(
             self,
-            Self::Unknown(_) | Self::External(_) | Self::Method(..)
+            Self::Float | Self::Unknown(_) | Self::External(_) | Self::Method(..)
         )
     }
 
@@ -90,6 +92,17 @@ impl Value {
             }
             _ => None,
         }
+    }
+}
+
+/// The type of something outside the pack, where the way in which it is named shows that.
+pub(super) fn external_type(name: &str) -> Option<&'static str> {
+    match name.rsplit_once('.') {
+        Some((_, last)) => (last.starts_with(char::is_uppercase)
+            && last.contains(char::is_lowercase))
+        .then_some("type"),
+        None if crate::python::stdlib::is_builtin(name) => Some("type"),
+        None => Some("module"),
     }
 }
 
@@ -311,14 +324,8 @@ impl<'a> Heap<'a> {
                 )
             }
             Value::Path(_) | Value::Object(_) | Value::Bound(..) => Some(true),
-            // A module or a class, by the way in which it is named.
-            Value::External(name) => {
-                let last = name.rsplit('.').next().unwrap_or(name);
-                let is_class =
-                    last.starts_with(char::is_uppercase) && last.contains(char::is_lowercase);
-                (last.len() == name.len() || is_class).then_some(true)
-            }
-            Value::Method(..) | Value::Unknown(_) => None,
+            Value::External(name) => external_type(name).map(|_| true),
+            Value::Float | Value::Method(..) | Value::Unknown(_) => None,
         }
     }
 }

@@ -17,6 +17,9 @@ const MAX_NESTING: usize = 200_000;
 /// A bracket costs the parser as much stack as this many operators.
 const BRACKET_WEIGHT: usize = 20;
 
+const STACK_PER_BYTE: usize = 4096;
+const MAX_STACK: usize = 1 << 30;
+
 /// A string of the script, with its place.
 pub(super) struct Named {
     pub text: String,
@@ -53,15 +56,11 @@ pub(super) struct Script {
 
 impl Script {
     pub fn read(pack: &Pack, file: FileId) -> Self {
-        let broken = |finding| Self {
-            is_broken: true,
-            findings: vec![finding],
-            ..Self::default()
-        };
+        
         let text = match pack.source(file) {
             Ok(source) => &source.text,
             Err(fault) => {
-                return broken(Finding::warning(
+                return Self::broken(Finding::warning(
                     Rule::JavascriptLimit,
                     Site { file, offset: 0 },
                     format!("cannot read the file: {fault}"),
@@ -73,13 +72,23 @@ impl Script {
                 file,
                 offset: source::offset(at),
             };
-            return broken(Finding::warning(
+            return Self::broken(Finding::warning(
                 Rule::JavascriptLimit,
                 site,
                 "this is nested too deeply to be checked",
             ));
         }
-        let allocator = Allocator::default();
+        // Any byte may cost the parser a frame. Unused stack costs nothing.
+let stack = (text.len().saturating_mul(STACK_PER_BYTE)).min(MAX_STACK);
+stacker::maybe_grow(stack, stack, || Self::parse(pack, file, text))
+}
+
+fn broken(finding: Finding) -> Self {
+Self { is_broken: true, findings: vec![finding], ..Self::default() }
+}
+
+fn parse(pack: &Pack, file: FileId, text: &str) -> Self {
+let allocator = Allocator::default();
         let options = ParseOptions {
             preserve_parens: false,
             ..ParseOptions::default()
@@ -101,7 +110,7 @@ impl Script {
                     .parse()
                     .diagnostics
                     .is_empty();
-            return broken(
+            return Self::broken(
                 Finding::warning(
                     Rule::JavascriptSyntax,
                     Site { file, offset },
@@ -225,7 +234,8 @@ fn too_deep(text: &str) -> Option<usize> {
             b')' | b']' | b'}' => (base, depth) = levels.pop().unwrap_or_default(),
             b',' | b';' => depth = base,
             b'?' | b'=' | b'!' | b'~' | b'>' | b':' => depth += 1,
-            b'"' | b'\'' => {
+            b'-' | b'+' | b'*' if bytes[..at].trim_ascii_end().last().is_some_and(|last| b"-+*".contains(last)) => depth += 1,
+b'"' | b'\'' => {
                 let rest = &bytes[at + 1..bytes.len().min(at + 200)];
                 at += memchr::memchr2(byte, b'\n', rest)
                     .filter(|end| rest[*end] == byte)

@@ -13,6 +13,7 @@ use crate::source::Site;
 use crate::tree::{self, FileId};
 use crate::{Pack, comfyui};
 
+const UNKNOWN_ID: &str = "this node's id is known only at run time";
 const SETTING: &str = "it depends on a setting";
 
 pub(crate) const ENTRY: &str = "__init__.py";
@@ -162,8 +163,18 @@ impl<'a> Load<'a> {
                 doubt: entry.item.doubt.or(mapping.doubt),
                 ..entry.item.clone()
             };
-            self.table
-                .extend(entry.key.as_str().map(|id| (id.to_owned(), item)));
+            // Something that may not be there, and may not be a class, is no more than a hint.
+            match self
+                .machine
+                .as_text(&entry.key)
+                .filter(|_| item.doubt.is_none() || !item.value.is_opaque())
+            {
+                Some(id) => drop(self.table.insert(id.to_string(), item)),
+                None => self.gaps.push(item.doubt.unwrap_or(Doubt {
+                    site: item.site,
+                    why: UNKNOWN_ID,
+                })),
+            }
         }
     }
 
@@ -190,12 +201,8 @@ impl<'a> Load<'a> {
             let id = schema
                 .as_ref()
                 .and_then(|schema| contract::field(&self.machine, schema, 0, "node_id"));
-            let Some(Value::Str(id)) = id else {
-                self.unknown(
-                    id.or(schema).as_ref(),
-                    item.site,
-                    "this node's id is known only at run time",
-                );
+            let Some(id) = id.as_ref().and_then(|id| self.machine.as_text(id)) else {
+                self.unknown(id.or(schema).as_ref(), item.site, UNKNOWN_ID);
                 continue;
             };
             let item = Item {

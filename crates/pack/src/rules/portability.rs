@@ -139,7 +139,7 @@ fn console_encoding(survey: &Survey, call: &Call) -> Option<Finding> {
         .node
         .func
         .as_attribute_expr()
-        .and_then(|method| last_name(&method.value));
+        .and_then(|method| last_name(ast::helpers::map_callable(&method.value)));
     let is_log = LOG_METHODS.contains(&call.method)
         && (call.name.starts_with("logging.")
             || receiver.is_some_and(|name| name.to_lowercase().contains("log")));
@@ -202,9 +202,9 @@ fn lacking(letter: char) -> Option<String> {
 
 fn torch(survey: &Survey, call: &Call) -> Option<(Rule, String)> {
     let arguments = &call.node.arguments;
-    let is_method = call.name.is_empty() && call.node.func.is_attribute_expr();
+    let is_method = call.node.func.is_attribute_expr();
     Some(match (&*call.name, call.method) {
-        (_, "cuda") if is_method || call.name.starts_with("torch.") => (
+        (_, "cuda") if is_method => (
             Rule::HardcodedCuda,
             "`.cuda()` fails on a machine without CUDA".to_owned(),
         ),
