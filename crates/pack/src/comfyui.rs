@@ -37,6 +37,8 @@ const MODULES: [&str; 21] = [
 static OWNED: Words = LazyLock::new(|| words(include_str!("../data/comfyui-requirements.txt")));
 /// Modules that those and their own requirements install.
 static INSTALLED: Words = LazyLock::new(|| words(include_str!("../data/comfyui-imports.txt")));
+/// The modules in its packages, to a depth of three names.
+static SUBMODULES: Words = LazyLock::new(|| words(include_str!("../data/comfyui-modules.txt")));
 /// Ids of its nodes, one to a line; `+` marks those that only the newer release has.
 static NODES: LazyLock<FxHashSet<&str>> =
     LazyLock::new(|| include_str!("../data/comfyui-nodes.txt").lines().collect());
@@ -46,6 +48,19 @@ const EDITOR_NODES: [&str; 4] = ["MarkdownNote", "Note", "PrimitiveNode", "Rerou
 
 pub(crate) fn is_module(dotted: &str) -> bool {
     MODULES.contains(&top(dotted))
+}
+
+/// Whether a name lies in one of its packages, but only some other release can have it.
+pub(crate) fn lacks_module(dotted: &str) -> bool {
+    let end = dotted
+        .match_indices('.')
+        .nth(2)
+        .map_or(dotted.len(), |(at, _)| at);
+    let is_listed = matches!(
+        top(dotted),
+        "comfy" | "comfy_api" | "comfy_execution" | "comfy_extras"
+    );
+    is_listed && dotted.contains('.') && !SUBMODULES.contains(&dotted[..end])
 }
 
 pub(crate) fn owns(distribution: &str) -> bool {

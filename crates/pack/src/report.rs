@@ -6,7 +6,7 @@ use jigworks_harness::{Diagnostic, platform, text};
 use serde_json::{Value, json};
 
 use crate::javascript::Web;
-use crate::{Check, Pack, Rule};
+use crate::{Check, Pack, Rule, tree};
 
 pub fn finding(finding: &Diagnostic) -> Value {
     let place = finding.origin();
@@ -46,19 +46,20 @@ pub fn check(pack: &Pack, check: Check, findings: &[(Check, Diagnostic)], strict
 
 pub(crate) fn javascript(pack: &Pack, findings: &[&Diagnostic]) -> Value {
     let web = Web::of(pack);
+    let web_dir = web.folders.first().map(|folder| &folder.path);
     let errors = findings.iter().filter(|finding| finding.is_error()).count();
     let entry = |finding: &&Diagnostic| {
         let place = finding.origin();
         json!({
             "level": if finding.is_error() { "error" } else { "warn" },
             "rule": finding.code,
-            "file": place.map(|place| &place.file),
+            "file": place.map(|place| web_dir.and_then(|folder| tree::below(&place.file, folder)).unwrap_or(&place.file)),
             "line": place.and_then(|place| place.line),
             "message": finding.message,
         })
     };
     json!({
-        "web_dir": web.folders.first().map(|folder| &folder.path),
+        "web_dir": web_dir,
         "namespaces": web.namespaces,
         "namespaces_declared": web.is_named,
         "summary": { "errors": errors, "warnings": findings.len() - errors },
@@ -78,7 +79,7 @@ pub fn sarif(pack: &Pack, findings: &[(Check, Diagnostic)]) -> Value {
     });
     let results = findings.iter().map(|(_, finding)| {
         let locations = finding.origin().map(|place| {
-            let uri = percent_encoded(&crate::tree::join(&prefix, &place.file));
+            let uri = percent_encoded(&tree::join(&prefix, &place.file));
             let mut region = json!({ "startLine": place.line.unwrap_or(1) });
             if let Some(excerpt) = &place.excerpt {
                 region["snippet"] = json!({ "text": excerpt });

@@ -21,7 +21,10 @@ fn sandbox() -> Sandbox {
     let workflow = r#"{"1": {"class_type": "DemoBlur", "inputs": {}}}"#;
     sandbox
         .write("pack/__init__.py", ENTRY)
-        .write("pack/pyproject.toml", "[project]\nname = 'demo'\nversion = '1.0.0'\n[tool.comfy]\nPublisherId = 'ada'\n")
+        .write(
+            "pack/pyproject.toml",
+            "[project]\nname = 'demo'\nversion = '1.0.0'\n[tool.comfy]\nPublisherId = 'ada'\n",
+        )
         .write("pack/workflows/blur.json", workflow)
         .write("pack/workflows/sharpen.json", workflow);
     sandbox

@@ -221,6 +221,10 @@ impl<'a> Machine<'a> {
     }
 
     fn absolute(&mut self, name: &str) -> Outcome {
+        let why = || format!("it needs a ComfyUI that has `{name}`");
+        if self.handlers > 0 && comfyui::lacks_module(name) && self.may_fail(self.here, why) {
+            return Err(Raise::Import);
+        }
         let mut path = name.split('.');
         let top = self.top_module(path.next().unwrap_or_default())?;
         self.descend(top, path)

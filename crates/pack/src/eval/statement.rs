@@ -105,11 +105,11 @@ impl<'a> Machine<'a> {
         };
         let otherwise = |machine: &mut Self| match rest.split_first() {
             Some((next, rest)) => {
-machine.depth += 1;
-let end = machine.branch(next.test.as_ref(), &next.body, rest);
-machine.depth -= 1;
-end
-}
+                machine.depth += 1;
+                let end = machine.branch(next.test.as_ref(), &next.body, rest);
+                machine.depth -= 1;
+                end
+            }
             None => Ok(Flow::Next),
         };
         match self.test(test)? {

@@ -56,7 +56,6 @@ pub(super) struct Script {
 
 impl Script {
     pub fn read(pack: &Pack, file: FileId) -> Self {
-        
         let text = match pack.source(file) {
             Ok(source) => &source.text,
             Err(fault) => {
@@ -79,16 +78,20 @@ impl Script {
             ));
         }
         // Any byte may cost the parser a frame. Unused stack costs nothing.
-let stack = (text.len().saturating_mul(STACK_PER_BYTE)).min(MAX_STACK);
-stacker::maybe_grow(stack, stack, || Self::parse(pack, file, text))
-}
+        let stack = (text.len().saturating_mul(STACK_PER_BYTE)).min(MAX_STACK);
+        stacker::maybe_grow(stack, stack, || Self::parse(pack, file, text))
+    }
 
-fn broken(finding: Finding) -> Self {
-Self { is_broken: true, findings: vec![finding], ..Self::default() }
-}
+    fn broken(finding: Finding) -> Self {
+        Self {
+            is_broken: true,
+            findings: vec![finding],
+            ..Self::default()
+        }
+    }
 
-fn parse(pack: &Pack, file: FileId, text: &str) -> Self {
-let allocator = Allocator::default();
+    fn parse(pack: &Pack, file: FileId, text: &str) -> Self {
+        let allocator = Allocator::default();
         let options = ParseOptions {
             preserve_parens: false,
             ..ParseOptions::default()
@@ -234,8 +237,15 @@ fn too_deep(text: &str) -> Option<usize> {
             b')' | b']' | b'}' => (base, depth) = levels.pop().unwrap_or_default(),
             b',' | b';' => depth = base,
             b'?' | b'=' | b'!' | b'~' | b'>' | b':' => depth += 1,
-            b'-' | b'+' | b'*' if bytes[..at].trim_ascii_end().last().is_some_and(|last| b"-+*".contains(last)) => depth += 1,
-b'"' | b'\'' => {
+            b'-' | b'+' | b'*'
+                if bytes[..at]
+                    .trim_ascii_end()
+                    .last()
+                    .is_some_and(|last| b"-+*".contains(last)) =>
+            {
+                depth += 1
+            }
+            b'"' | b'\'' => {
                 let rest = &bytes[at + 1..bytes.len().min(at + 200)];
                 at += memchr::memchr2(byte, b'\n', rest)
                     .filter(|end| rest[*end] == byte)

@@ -206,6 +206,8 @@ pub(super) fn check(sources: &Sources, root: &Path) -> Vec<Finding> {
     }
     let mut findings = Vec::new();
     for survey in live {
+        // A module whose own import is allowed to fail here registers no node that could break.
+        let mut is_dropped = false;
         for used in uses(sources, survey) {
             if let Found::Missing { owner, name, near } = comfyui.find(&used.name, 0)
                 && (used.is_import || !expected.contains(&*name))
@@ -220,7 +222,12 @@ pub(super) fn check(sources: &Sources, root: &Path) -> Vec<Finding> {
                     used.site,
                     format!("`{owner}` has no `{name}` in the ComfyUI under test"),
                 );
-                findings.push(finding.certain(used.is_certain).suggesting(&name, near));
+                findings.push(
+                    finding
+                        .certain(used.is_certain && !is_dropped)
+                        .suggesting(&name, near),
+                );
+                is_dropped |= used.stops_module && !used.is_certain;
             }
         }
         findings.extend(
@@ -238,6 +245,8 @@ struct Use {
     site: Site,
     is_import: bool,
     is_certain: bool,
+    /// If it fails, so does the import of its module.
+    stops_module: bool,
 }
 
 /// Whether a fault here is met by loading the pack, or by any call of the function around it.
@@ -286,6 +295,9 @@ fn uses(sources: &Sources, survey: &Survey) -> Vec<Use> {
             site: survey.site(import.alias),
             is_import: true,
             is_certain,
+            stops_module: import.context.at_import()
+                && !import.context.guarded
+                && !import.context.conditional,
         }));
     }
     for (expression, context) in survey
@@ -301,10 +313,12 @@ fn uses(sources: &Sources, survey: &Survey) -> Vec<Use> {
                 name,
                 site: survey.site(*expression),
                 is_import: false,
+                stops_module: false,
                 is_certain: is_certain(sources, survey, *context),
             });
         }
     }
+    uses.sort_by_key(|used| !used.stops_module);
     uses
 }
 

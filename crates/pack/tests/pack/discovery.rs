@@ -280,6 +280,14 @@ fn what_depends_on_the_machine_is_never_called_exact() {
             "A ...",
         ),
         ("import plugins\nTABLE = plugins.load()", "..."),
+        (
+            "try:\n import comfy.ldm.future\n TABLE['B'] = B\nexcept ImportError: pass",
+            "A B?",
+        ),
+        (
+            "try:\n import comfy.ldm.flux.model\n TABLE['B'] = B\nexcept ImportError: pass",
+            "A B",
+        ),
         ("import plugins\nTABLE = {}\nplugins.fill(TABLE)", "..."),
         ("exec(\"TABLE['B'] = B\")", "A ..."),
         (

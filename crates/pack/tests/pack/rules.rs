@@ -351,6 +351,10 @@ fn uses_of_comfyui_are_checked_against_the_one_under_test() {
         ),
         ("def f(comfy): comfy.gone", ""),
         (
+            "try:\n from .code.new import N\n NODE_CLASS_MAPPINGS['N'] = N\nexcept ImportError: pass\n--- code/new.py\nimport comfy.new\nfrom .classes import Node\nclass N(Node):\n def run(self): import comfy.newer",
+            "code/new.py:1 comfy-missing-name, code/new.py:4 comfy-missing-name",
+        ),
+        (
             "import comfy.utils\norig_f = comfy.utils.upscale\ndef f(a, b): pass\ncomfy.utils.upscale = f",
             "__init__.py:5 comfy-patch-signature!",
         ),
