@@ -11,6 +11,9 @@ use crate::{CONFIG_FILE, Level, Pack, workflow};
 
 const WORKFLOW_FILE: &str = ".github/workflows/comfy-test.yml";
 
+const WORKFLOW: &str =
+    include_str!("../../../templates/comfy-pack/template/.github/workflows/comfy-test.yml");
+
 /// Writes the files that the pack lacks. Gives each file's path, and whether it was written.
 pub fn init(folder: &Path) -> Result<Vec<(&'static str, bool)>> {
     if !folder.join(ENTRY).is_file() {
@@ -25,7 +28,7 @@ pub fn init(folder: &Path) -> Result<Vec<(&'static str, bool)>> {
     }
     let files = [
         (CONFIG_FILE, config(folder)?),
-        (WORKFLOW_FILE, include_str!("../data/ci.yml").to_owned()),
+        (WORKFLOW_FILE, WORKFLOW.to_owned()),
     ];
     let write = |(name, text): (&'static str, String)| {
         let written = create(&folder.join(name), &text)

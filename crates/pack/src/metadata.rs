@@ -82,7 +82,7 @@ impl Metadata {
                 self.fault = Some((
                     source::offset(error.span().map_or(0, |span| span.start)),
                     error.message().to_owned(),
-                ))
+                ));
             }
         }
         let parse = |list: &toml::Value| -> Vec<Requirement> {

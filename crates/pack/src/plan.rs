@@ -303,7 +303,7 @@ fn unknown_workflow(config: &Config, name: &Written, paths: &[String]) -> Diagno
     );
     error
         .with_help(help)
-        .suggesting(workflow::stem(&name.text), known)
+        .suggesting(workflow::stem(&name.text), known.chain(["all"]))
 }
 
 /// Whether `name` is the end of the path, with or without `.json`.

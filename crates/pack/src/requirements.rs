@@ -67,7 +67,7 @@ impl Requirement {
         let is_edge = |letter: char| letter.is_ascii_alphanumeric();
         match VersionSpecifiers::from_str(rest.trim_matches(['(', ')', ',', ' '])) {
             _ if !name.starts_with(is_edge) || !name.ends_with(is_edge) => {
-                requirement.fault = Some("it does not start with a package's name".to_owned())
+                requirement.fault = Some("it does not start with a package's name".to_owned());
             }
             Ok(specifiers) => {
                 let is_floor = |operator| {

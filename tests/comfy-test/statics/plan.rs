@@ -170,7 +170,7 @@ fn init_writes_a_working_config_and_overwrites_nothing() {
     assert!(
         sandbox
             .read("pack/.github/workflows/comfy-test.yml")
-            .contains("comfy-test plan --json")
+            .contains("needs.plan.outputs.lanes")
     );
     sandbox
         .write("pack/comfy-test.toml", "mine")

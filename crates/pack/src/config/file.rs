@@ -269,7 +269,8 @@ pub(super) struct Workflows {
     /// The workflows whose outputs are compared with recorded ones: "all" or a list of names.
     pub snapshot: Option<At<Names>>,
     /// How far a channel of a pixel, from 0 to 255, may be from the recorded image.
-    pub tolerance: Option<u8>,
+    #[schemars(with = "Option<u8>")]
+    pub tolerance: Option<At<toml::Value>>,
     /// A folder of the pack whose files are ComfyUI's input files.
     pub inputs: Option<At<String>>,
     /// Deprecated: the only workflows that the pack has.

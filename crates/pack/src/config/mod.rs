@@ -1,6 +1,8 @@
 //! `comfy-test.toml`: one model, whichever spelling the file uses.
 
 mod file;
+mod lanes;
+mod lists;
 mod read;
 
 use std::io::ErrorKind;

@@ -4,23 +4,20 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use jigworks_harness::{Diagnostic, Location, Result, Severity, text};
+use jigworks_harness::{Diagnostic, Result, Severity, text};
 
 use super::file::{self, At, Ignored, Names, Test};
-use super::{
-    Config, Ending, InputValues, Model, Origin, PathKind, Policy, Selection, Workflows, Written,
-};
-use crate::rules::Rule;
-use crate::{Lane, Level, requirements, tree};
+use super::{Config, Model, Origin, PathKind, Policy, Written};
+use crate::{requirements, tree};
 
 pub(super) const INVALID: &str = "comfy::config::invalid";
 
 const PYTHONS: std::ops::RangeInclusive<u8> = 10..=13;
 
-struct Reader {
-    origin: Origin,
-    notices: Vec<Diagnostic>,
-    paths: Vec<(Written, PathKind)>,
+pub(super) struct Reader {
+    pub origin: Origin,
+    pub notices: Vec<Diagnostic>,
+    pub paths: Vec<(Written, PathKind)>,
 }
 
 pub(super) fn read(origin: Origin, path: PathBuf) -> Result<Config> {
@@ -70,7 +67,7 @@ pub(super) fn read(origin: Origin, path: PathBuf) -> Result<Config> {
                 .timeout
                 .map_or(3600, |seconds| seconds.get().into()),
         ),
-        tolerance: workflows.tolerance.unwrap_or(0),
+        tolerance: reader.tolerance(workflows.tolerance.as_ref())?,
         inputs: reader.pack_path(workflows.inputs.as_ref(), PathKind::Folder)?,
         models: test
             .models
@@ -93,7 +90,7 @@ pub(super) fn read(origin: Origin, path: PathBuf) -> Result<Config> {
     })
 }
 
-fn written(value: &At<String>) -> Written {
+pub(super) fn written(value: &At<String>) -> Written {
     Written {
         text: value.to_string(),
         span: value.span(),
@@ -101,7 +98,7 @@ fn written(value: &At<String>) -> Written {
 }
 
 impl Reader {
-    fn invalid(
+    pub(super) fn invalid(
         &self,
         span: Range<usize>,
         message: impl Into<String>,
@@ -110,7 +107,7 @@ impl Reader {
         self.origin.error(INVALID, message, span).with_help(help)
     }
 
-    fn unknown(&self, noun: &str, name: &Written, known: &[&str]) -> Diagnostic {
+    pub(super) fn unknown(&self, noun: &str, name: &Written, known: &[&str]) -> Diagnostic {
         let help = format!("use one of {}", text::quoted(known));
         self.invalid(
             name.span.clone(),
@@ -120,7 +117,7 @@ impl Reader {
         .suggesting(&name.text, known)
     }
 
-    fn no_effect(&mut self, span: Range<usize>, what: &str, help: &str) {
+    pub(super) fn no_effect(&mut self, span: Range<usize>, what: &str, help: &str) {
         let notice = self.origin.error(
             "comfy::config::no_effect",
             format!("{what} has no effect"),
@@ -171,7 +168,7 @@ impl Reader {
     }
 
     /// One string or a list of them.
-    fn strings(&self, names: Option<&At<Names>>) -> Result<Vec<Written>> {
+    pub(super) fn strings(&self, names: Option<&At<Names>>) -> Result<Vec<Written>> {
         let Some(names) = names else {
             return Ok(Vec::new());
         };
@@ -187,118 +184,6 @@ impl Reader {
                 "write a string or a list of strings",
             )),
         }
-    }
-
-    fn levels(&self, test: &Test) -> Result<Vec<Level>> {
-        let Some(listed) = &test.levels else {
-            return Ok(Level::DEFAULT.to_vec());
-        };
-        let mut levels = Vec::new();
-        for name in self.strings(Some(listed))? {
-            match Level::find(&name.text) {
-                // The hook is planned because it is configured, not because it is listed.
-                Some(Level::Custom) if test.custom.is_some() => {}
-                Some(Level::Custom) => {
-                    let help =
-                        "set `custom = \"tests/hook.py\"` under `[test]`, or remove the level";
-                    return Err(self.invalid(
-                        name.span,
-                        "the level `custom` has no hook to run",
-                        help,
-                    ));
-                }
-                Some(level) => levels.push(level),
-                None if name.text == "all" => levels.extend(
-                    Level::ALL
-                        .into_iter()
-                        .filter(|level| *level != Level::Custom),
-                ),
-                None => return Err(self.unknown("level", &name, &Level::ALL.map(Level::name))),
-            }
-        }
-        if levels.is_empty() && test.custom.is_none() {
-            return Err(self.invalid(
-                listed.span(),
-                "no level is listed, so nothing would be checked",
-                "list a level, or remove the key",
-            ));
-        }
-        Ok(levels)
-    }
-
-    fn lane(&self, name: &At<String>) -> Result<Lane> {
-        Lane::find(name).ok_or_else(|| {
-            let spellings = Lane::ALL.iter().flat_map(Lane::spellings);
-            let help = format!("use one of {}", text::quoted(Lane::ALL.map(|lane| lane.id)));
-            self.invalid(name.span(), format!("unknown lane `{}`", **name), help)
-                .suggesting(name, spellings)
-        })
-    }
-
-    fn lanes(&mut self, test: &Test) -> Result<Vec<Lane>> {
-        let mut switches = Vec::new();
-        if let Some(platforms) = &test.platforms {
-            for name in platforms.platforms.iter().flatten() {
-                switches.push((self.lane(name)?, true));
-            }
-            for (name, enabled) in &platforms.switches {
-                let renamed = Lane::find(&name.replace("_gpu", "_cuda"));
-                switches.push((renamed.map_or_else(|| self.lane(name), Ok)?, *enabled));
-            }
-        }
-        if let Some(lanes) = &test.lanes {
-            if let Some(platforms) = &test.platforms {
-                self.no_effect(
-                    platforms.span(),
-                    "`[test.platforms]`",
-                    "remove it: `[test.lanes]` lists the lanes",
-                );
-            }
-            switches = lanes
-                .lanes
-                .iter()
-                .map(|name| Ok((self.lane(name)?, true)))
-                .collect::<Result<_>>()?;
-        } else if test.platforms.is_none() {
-            switches.push((Lane::ALL[0], true));
-        }
-        let tables = Lane::ALL.into_iter().zip(test.lane_tables());
-        switches.extend(tables.filter_map(|(lane, table)| Some((lane, table?.enabled?))));
-        let mut lanes = Vec::new();
-        for (lane, enabled) in switches {
-            if !enabled {
-                lanes.retain(|listed| *listed != lane);
-            } else if !lanes.contains(&lane) {
-                lanes.push(lane);
-            }
-        }
-        Ok(lanes)
-    }
-
-    fn endings(&self, test: &Test) -> Result<Vec<Ending>> {
-        let terminals: Vec<_> = Level::ALL
-            .into_iter()
-            .filter(|level| level.is_terminal())
-            .map(Level::name)
-            .collect();
-        let terminal = |name: &At<String>| {
-            let level = Level::find(name).filter(|level| level.is_terminal());
-            level.ok_or_else(|| self.unknown("terminal level", &written(name), &terminals))
-        };
-        let tables = Lane::ALL
-            .into_iter()
-            .zip(test.lane_tables())
-            .filter_map(|(lane, table)| Some((lane, table?)));
-        tables
-            .map(|(lane, table)| {
-                let terminal = table.terminal.as_ref().map(terminal).transpose()?;
-                Ok(Ending {
-                    lane,
-                    terminal,
-                    skip_workflow: table.skip_workflow == Some(true),
-                })
-            })
-            .collect()
     }
 
     fn comfyui_version(&self, version: Option<&At<String>>) -> Result<String> {
@@ -367,6 +252,23 @@ impl Reader {
         }
     }
 
+    fn tolerance(&self, tolerance: Option<&At<toml::Value>>) -> Result<u8> {
+        let Some(tolerance) = tolerance else {
+            return Ok(0);
+        };
+        let steps = tolerance
+            .as_integer()
+            .and_then(|steps| u8::try_from(steps).ok());
+        let help = "write how far a channel of a pixel may be off, such as `2`";
+        steps.ok_or_else(|| {
+            self.invalid(
+                tolerance.span(),
+                "`tolerance` is not a whole number from 0 to 255",
+                help,
+            )
+        })
+    }
+
     fn relative(&self, path: &At<String>, root: &str) -> Result<String> {
         let normal = tree::normalize(&path.replace('\\', "/"));
         if normal.is_empty()
@@ -418,128 +320,6 @@ impl Reader {
             sha256: model.sha256.to_lowercase(),
             path,
         })
-    }
-
-    fn selection(&mut self, names: Option<&At<Names>>) -> Result<Selection> {
-        let names = match names.map(|names| &**names) {
-            Some(Names::One(all)) if all == "all" => {
-                return Ok(Selection {
-                    names: Vec::new(),
-                    inverted: true,
-                });
-            }
-            Some(Names::Except(except)) => {
-                return Ok(Selection {
-                    names: except.exclude.iter().map(written).collect(),
-                    inverted: true,
-                });
-            }
-            _ => self.strings(names)?,
-        };
-        let (mut excluded, plain): (Vec<_>, Vec<_>) = names
-            .into_iter()
-            .partition(|name| name.text.starts_with('!'));
-        if excluded.is_empty() {
-            return Ok(Selection {
-                names: plain,
-                inverted: false,
-            });
-        }
-        for name in plain {
-            self.no_effect(
-                name.span,
-                &format!("`{}`", name.text),
-                "remove it: a list with a `!` entry means all workflows but those",
-            );
-        }
-        for name in &mut excluded {
-            name.text.remove(0);
-        }
-        Ok(Selection {
-            names: excluded,
-            inverted: true,
-        })
-    }
-
-    fn workflows(&mut self, table: &file::Workflows) -> Result<Workflows> {
-        if let (Some(_), Some(gpu)) = (&table.cuda, &table.gpu) {
-            self.no_effect(
-                gpu.span(),
-                "`gpu`",
-                "remove it: `cuda` is set, and `gpu` is its older name",
-            );
-        }
-        Ok(Workflows {
-            cpu: self.selection(table.cpu.as_ref())?,
-            cuda: self.selection(table.cuda.as_ref().or(table.gpu.as_ref()))?,
-            snapshot: self.selection(table.snapshot.as_ref())?,
-            run: self.selection(table.run.as_ref())?,
-            files: self.strings(table.files.as_ref())?,
-        })
-    }
-
-    fn rules(&self, names: Option<&Vec<At<String>>>) -> Result<Vec<String>> {
-        let check = |name: &At<String>| {
-            Rule::find(name)
-                .map(|rule| rule.name().to_owned())
-                .ok_or_else(|| {
-                    let error = self.invalid(
-                        name.span(),
-                        format!("unknown rule `{}`", **name),
-                        "`comfy-test lint --rules` lists the rules",
-                    );
-                    error.suggesting(name, Rule::ALL.iter().map(|rule| rule.name()))
-                })
-        };
-        names.into_iter().flatten().map(check).collect()
-    }
-
-    fn policy(&self, test: &Test) -> Result<Policy> {
-        let denied = test.lint.as_ref().and_then(|lint| lint.deny.as_ref());
-        let mut policy = Policy {
-            allow: self.rules(test.lint.as_ref().and_then(|lint| lint.allow.as_ref()))?,
-            deny: self.rules(denied)?,
-            namespaces: test
-                .javascript
-                .as_ref()
-                .and_then(|table| table.namespaces.clone())
-                .unwrap_or_default(),
-            ..Policy::default()
-        };
-        if let Some(both) = denied
-            .into_iter()
-            .flatten()
-            .find(|rule| policy.allow.contains(rule))
-        {
-            return Err(self.invalid(
-                both.span(),
-                format!("`{}` is both allowed and denied", **both),
-                "keep it in one list",
-            ));
-        }
-        for (node, inputs) in test
-            .coverage
-            .iter()
-            .flat_map(|coverage| coverage.inputs.iter().flatten())
-        {
-            for (input, values) in inputs {
-                if values.is_empty() {
-                    return Err(self.invalid(
-                        values.span(),
-                        format!("no value is listed for `{node}.{input}`"),
-                        "list a value, or remove the input",
-                    ));
-                }
-                let place = Location::new(&self.origin.name, &self.origin.text, values.span());
-                policy.input_values.push(InputValues {
-                    node: node.clone(),
-                    input: input.clone(),
-                    values: values.to_vec(),
-                    place,
-                });
-            }
-        }
-        Ok(policy)
     }
 }
 

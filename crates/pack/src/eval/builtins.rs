@@ -31,6 +31,12 @@ impl Machine<'_> {
                 .and_then(|text| text.trim().parse().ok())
                 .map(Value::Int),
             ("bool", [value]) => self.heap.truth(value).map(Value::Bool),
+            ("sum", [parts, start]) => match self.exact_members(parts)? {
+                Some(parts) => Some(parts.iter().try_fold(start.clone(), |sum, part| {
+                    self.binary(&sum, ruff_python_ast::Operator::Add, part)
+                })?),
+                None => None,
+            },
             ("range", bounds) => range(bounds).map(|numbers| self.sequence(Shape::List, numbers)),
             ("any" | "all", [values]) => self.quantify(values, name == "any")?.map(Value::Bool),
             ("enumerate" | "zip", _) => self.zip(name == "enumerate", arguments)?,

@@ -81,6 +81,7 @@ impl<'a> Machine<'a> {
             code,
             binding: Binding::Instance,
             wrapped: false,
+            is_abstract: false,
             closure: self.closure(),
             owner: None,
             defaults,
@@ -132,8 +133,9 @@ impl<'a> Machine<'a> {
             (Kind::Function(function), "classmethod") => function.binding = Binding::Class,
             (Kind::Function(function), "staticmethod") => function.binding = Binding::Static,
             (Kind::Function(function), "property" | "functools.cached_property") => {
-                function.binding = Binding::Property
+                function.binding = Binding::Property;
             }
+            (Kind::Function(function), "abc.abstractmethod") => function.is_abstract = true,
             (Kind::Function(function), _) => function.wrapped = true,
             (_, "dataclasses.dataclass") => {}
             _ => self.heap.dicts[object.names].open = Some(doubt),
@@ -228,10 +230,10 @@ impl<'a> Machine<'a> {
             match value {
                 Value::Str(path) | Value::Path(path) => self.touch(path),
                 Value::Dict(dict) if self.heap.dicts[*dict].entries.is_empty() => {
-                    self.heap.dicts[*dict].open = Some(doubt)
+                    self.heap.dicts[*dict].open = Some(doubt);
                 }
                 Value::List(list) if self.heap.lists[*list].items.is_empty() => {
-                    self.heap.lists[*list].open = Some(doubt)
+                    self.heap.lists[*list].open = Some(doubt);
                 }
                 _ => {}
             }

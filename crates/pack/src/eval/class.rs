@@ -246,6 +246,20 @@ impl<'a> Machine<'a> {
         Ok(instance)
     }
 
+    pub(super) fn is_abstract(&self, class: ObjectId) -> bool {
+        let mut names = self
+            .heap
+            .lineage(class)
+            .flat_map(|base| self.heap.names(base).entries.keys());
+        names.any(|name| {
+            let member = self
+                .heap
+                .inherited(class, name)
+                .and_then(|member| self.heap.kind(&member.value));
+            matches!(member, Some((_, Kind::Function(function))) if function.is_abstract)
+        })
+    }
+
     pub(super) fn subclasses(&mut self, class: ObjectId) -> Outcome {
         self.spend(self.heap.objects.len() / 16)?;
         let heap = &self.heap;

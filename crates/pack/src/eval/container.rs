@@ -350,7 +350,7 @@ impl Machine<'_> {
     ) -> Outcome {
         match (name, arguments.positional.as_slice()) {
             ("append" | "add", [value]) | ("insert", [_, value]) => {
-                self.push(list, self.item(value.clone()))
+                self.push(list, self.item(value.clone()));
             }
             ("extend" | "update", [more]) => self.extend(list, more)?,
             ("copy", []) => return self.slice(&Value::List(list), [None, None]),

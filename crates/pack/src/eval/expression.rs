@@ -43,7 +43,7 @@ impl<'a> Machine<'a> {
                 .as_int()
                 .and_then(ast::Int::as_i64)
                 .map_or(Value::Float, Value::Int),
-            Expr::Name(name) => self.look_up(&name.id)?,
+            Expr::Name(name) => self.look_up(name)?,
             Expr::Attribute(attribute) => {
                 let owner = self.evaluate(&attribute.value)?;
                 self.attribute(&owner, &attribute.attr)?
@@ -96,7 +96,8 @@ impl<'a> Machine<'a> {
             .find(|&names| self.heap.dicts[names].entries.contains_key(name))
     }
 
-    fn look_up(&mut self, name: &str) -> Outcome {
+    fn look_up(&mut self, written: &ast::ExprName) -> Outcome {
+        let name = written.id.as_str();
         let holder = self.holder(self.frame.scope, name);
         if let Some(value) = holder.and_then(|names| self.heap.dicts[names].get(name)) {
             return Ok(value.clone());
@@ -108,7 +109,14 @@ impl<'a> Machine<'a> {
         match self.starred.get(&module).cloned() {
             Some(origin) => Ok(self.external(&origin, name)),
             None if self.heap.names(module).open.is_some() => Ok(self.unknown()),
-            None => self.fail(Raise::Name),
+            None => {
+                if self.handlers == 0 && self.is_certain() {
+                    self.trace
+                        .undefined
+                        .push((self.site(written), name.to_owned()));
+                }
+                self.fail(Raise::Name)
+            }
         }
     }
 

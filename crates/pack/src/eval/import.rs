@@ -5,8 +5,8 @@ use std::rc::Rc;
 use ruff_python_ast as ast;
 
 use super::statement::Flow;
-use super::value::{Doubt, Kind, Module, ObjectId, Scope, Shape, Value};
-use super::{Frame, Machine, Outcome, Raise, STATEMENT_FUEL};
+use super::value::{Doubt, Item, Kind, Module, ObjectId, Scope, Shape, Value};
+use super::{Arguments, Frame, Machine, Outcome, Raise, STATEMENT_FUEL};
 use crate::source::Site;
 use crate::tree::{self, FileId, normalize};
 use crate::{comfyui, python};
@@ -19,6 +19,33 @@ impl<'a> Machine<'a> {
         // With no handler around it, a module reports no exception.
         let _ = self.execute(module);
         module
+    }
+
+    /// What `getattr` gives for a loaded module, if it may give anything.
+    pub fn export(&mut self, module: ObjectId, name: &str) -> Option<Item> {
+        let names = self.heap.names(module);
+        if let Some(item) = names.item(name) {
+            return Some(item.clone());
+        }
+        let fallback = names.item("__getattr__")?.clone();
+        self.fuel = STATEMENT_FUEL;
+        let value = self
+            .call(&fallback.value, Arguments::of([Value::text(name)]))
+            .ok()?;
+        Some(Item { value, ..fallback })
+    }
+
+    /// Why a loaded module may have names that are not known.
+    pub fn more_names(&self, module: ObjectId) -> Option<Doubt> {
+        let origin = self
+            .starred
+            .get(&module)
+            .filter(|origin| !python::stdlib::is_module(origin) && !comfyui::is_module(origin));
+        let why = "`import *` takes names from outside the pack";
+        self.heap.names(module).open.or(origin.map(|_| Doubt {
+            site: self.heap.objects[module].site,
+            why,
+        }))
     }
 
     /// The folders of the pack that were put on `sys.path`.

@@ -1,6 +1,6 @@
 //! The parts of the standard library, ComfyUI and comfy-env that packs use to register nodes.
 
-use super::value::{Kind, Shape, Value};
+use super::value::{Item, Kind, Shape, Value};
 use super::{Arguments, COMFYUI, Machine, Outcome, World};
 
 impl Machine<'_> {
@@ -87,27 +87,8 @@ impl Machine<'_> {
             ("re", ..) => self.pattern_function(function, arguments),
             ("inspect", _, Some(value)) => self.inspect(function, value, arguments),
             ("json", "load" | "loads", Some(source)) => self.json(source),
-            ("copy", "copy" | "deepcopy", Some(value @ (Value::Dict(_) | Value::List(_)))) => {
-                let copy = self.attribute(value, "copy")?;
-                self.call(&copy, Arguments::default())
-            }
-            ("collections", "OrderedDict", _) => self.builtin("dict", arguments),
-            ("collections", "ChainMap", _) => {
-                let dict = self.heap.dict();
-                arguments
-                    .positional
-                    .iter()
-                    .rev()
-                    .try_for_each(|layer| self.update(dict, layer))?;
-                Ok(Value::Dict(dict))
-            }
-            ("itertools", "chain", _) => {
-                let list = self.new_list();
-                arguments
-                    .positional
-                    .iter()
-                    .try_for_each(|part| self.extend(list, part))?;
-                Ok(Value::List(list))
+            ("copy" | "collections" | "dict" | "itertools", ..) => {
+                self.container_function(module, function, arguments)
             }
             ("typing", "cast", _) => Ok(self.or_unknown(arguments.positional.get(1).cloned())),
             ("configparser", "ConfigParser", _) => Ok(Value::Dict(self.heap.dict())),
@@ -127,6 +108,55 @@ impl Machine<'_> {
                 Ok(self.record(name, arguments))
             }
             ("logging" | "warnings" | "traceback", ..) => Ok(self.unknown()),
+            _ => self.escape(arguments),
+        }
+    }
+
+    fn container_function(
+        &mut self,
+        module: &str,
+        function: &str,
+        arguments: &Arguments,
+    ) -> Outcome {
+        match (module, function, arguments.positional.first()) {
+            ("copy", "copy" | "deepcopy", Some(value @ (Value::Dict(_) | Value::List(_)))) => {
+                let copy = self.attribute(value, "copy")?;
+                self.call(&copy, Arguments::default())
+            }
+            ("collections", "OrderedDict", _) => self.builtin("dict", arguments),
+            ("dict", "fromkeys", Some(keys)) => {
+                let (dict, keys) = (self.heap.dict(), self.members(keys)?);
+                self.heap.dicts[dict].open = keys.open;
+                let value = arguments.positional.get(1).unwrap_or(&Value::None);
+                for key in keys.items {
+                    self.insert(
+                        dict,
+                        key.value.clone(),
+                        Item {
+                            value: value.clone(),
+                            ..key
+                        },
+                    );
+                }
+                Ok(Value::Dict(dict))
+            }
+            ("collections", "ChainMap", _) => {
+                let dict = self.heap.dict();
+                arguments
+                    .positional
+                    .iter()
+                    .rev()
+                    .try_for_each(|layer| self.update(dict, layer))?;
+                Ok(Value::Dict(dict))
+            }
+            ("itertools", "chain", _) => {
+                let list = self.new_list();
+                arguments
+                    .positional
+                    .iter()
+                    .try_for_each(|part| self.extend(list, part))?;
+                Ok(Value::List(list))
+            }
             _ => self.escape(arguments),
         }
     }
@@ -151,6 +181,9 @@ impl Machine<'_> {
                         .extend((verdict != Some(false)).then_some(member));
                 }
                 return Ok(self.heap.list(members));
+            }
+            ("isabstract", Value::Object(class)) => {
+                return Ok(Value::Bool(self.is_abstract(*class)));
             }
             ("isclass", _) => "type",
             ("ismodule", _) => "module",

@@ -89,6 +89,8 @@ pub(crate) struct Trace {
     pub failures: Vec<(Site, String)>,
     /// Folders of the pack from which a module was imported through `sys.path`.
     pub import_roots: Vec<String>,
+    /// Names that are read at load, always and outside any `try`, with nothing bound to them.
+    pub undefined: Vec<(Site, String)>,
     pub clashes: Vec<Clash>,
     /// Code that could not be followed at all.
     pub gaps: Vec<Doubt>,

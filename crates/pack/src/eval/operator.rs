@@ -143,6 +143,13 @@ impl Machine<'_> {
         if let Value::Str(text) = container {
             return Ok(member.as_str().map(|part| text.contains(part)));
         }
+        // ComfyUI has not imported what it does not install, such as a test runner.
+        if *container == Value::Dict(self.sys_modules)
+            && let Some(name) = member.as_str()
+            && !self.pack.provides(name)
+        {
+            return Ok(Some(self.heap.dicts[self.sys_modules].item(name).is_some()));
+        }
         if let Value::Dict(dict) = container {
             let dict = &self.heap.dicts[*dict];
             return Ok(member.key().and_then(|key| match dict.item(&key) {

@@ -292,7 +292,7 @@ impl<'a> Machine<'a> {
                     .is_some_and(|slice| slice.lower.is_none() && slice.upper.is_none());
                 match container {
                     Value::List(list) if is_whole && self.is_certain() => {
-                        self.refill(list, &value)?
+                        self.refill(list, &value)?;
                     }
                     _ => self.set_item(&container, key, value),
                 }

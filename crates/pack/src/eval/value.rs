@@ -223,6 +223,7 @@ pub(crate) struct Function<'a> {
     pub binding: Binding,
     /// A decorator from elsewhere was applied, so the real signature may differ.
     pub wrapped: bool,
+    pub(super) is_abstract: bool,
     pub(super) closure: ScopeId,
     pub(super) owner: Option<ObjectId>,
     /// Defaults by parameter position.

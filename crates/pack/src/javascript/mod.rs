@@ -1,9 +1,11 @@
 //! The `javascript` check. ComfyUI's page imports every `.js` file of a web folder as a module.
 
+mod calls;
 mod habits;
 mod links;
 mod names;
 mod script;
+mod shapes;
 
 use std::collections::BTreeMap;
 

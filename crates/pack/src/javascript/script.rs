@@ -243,7 +243,7 @@ fn too_deep(text: &str) -> Option<usize> {
                     .last()
                     .is_some_and(|last| b"-+*".contains(last)) =>
             {
-                depth += 1
+                depth += 1;
             }
             b'"' | b'\'' => {
                 let rest = &bytes[at + 1..bytes.len().min(at + 200)];

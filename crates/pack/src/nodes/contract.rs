@@ -3,18 +3,18 @@
 use std::rc::Rc;
 
 use jigworks_harness::text::count;
-use ruff_python_ast::{self as ast, Expr, Stmt};
+use ruff_python_ast::{self as ast};
 use ruff_text_size::Ranged;
 
 use super::{Discovery, Node};
+use crate::Pack;
 use crate::eval::Machine;
-use crate::eval::value::{Binding, Code, Function, Item, Kind, List, ObjectId, Value};
+use crate::eval::value::{Binding, Code, Function, Item, Kind, ObjectId, Value};
 use crate::rules::{Finding, Rule};
 use crate::source::Site;
-use crate::{Pack, python};
 
-const WIDGET_TYPES: [&str; 5] = ["INT", "FLOAT", "STRING", "BOOLEAN", "COMBO"];
-const SHARED_TYPES: [&str; 9] = [
+pub(super) const WIDGET_TYPES: [&str; 5] = ["INT", "FLOAT", "STRING", "BOOLEAN", "COMBO"];
+pub(super) const SHARED_TYPES: [&str; 9] = [
     "MODEL",
     "VAE",
     "CLIP",
@@ -38,19 +38,19 @@ const HIDDEN_TYPES: [&str; 6] = [
 /// One place in a saved node's `widgets_values`.
 pub(crate) type Widget = String;
 
-struct Input {
-    name: Rc<str>,
+pub(super) struct Input {
+    pub name: Rc<str>,
     /// Whether every call passes it, if it certainly exists.
-    always: Option<bool>,
-    is_shared: bool,
+    pub always: Option<bool>,
+    pub is_shared: bool,
 }
 
 #[derive(Default)]
-struct Inputs {
-    known: Vec<Input>,
-    complete: bool,
+pub(super) struct Inputs {
+    pub known: Vec<Input>,
+    pub complete: bool,
     /// Whether every widget so far is known, so that the next one's position is too.
-    ordered: bool,
+    pub ordered: bool,
 }
 
 pub(super) struct Contract<'c, 'a> {
@@ -106,11 +106,11 @@ impl<'a> Contract<'_, 'a> {
         }
     }
 
-    fn member(&self, name: &str) -> Option<Item> {
+    pub(super) fn member(&self, name: &str) -> Option<Item> {
         self.machine.heap.inherited(self.class, name).cloned()
     }
 
-    fn report(&mut self, finding: Finding) {
+    pub(super) fn report(&mut self, finding: Finding) {
         self.found.findings.push(finding);
     }
 
@@ -185,7 +185,10 @@ impl<'a> Contract<'_, 'a> {
         self.method(&method.value, &inputs, outputs);
     }
 
-    fn function(&self, value: &Value) -> Option<(Function<'a>, &'a ast::StmtFunctionDef, Site)> {
+    pub(super) fn function(
+        &self,
+        value: &Value,
+    ) -> Option<(Function<'a>, &'a ast::StmtFunctionDef, Site)> {
         let (
             object,
             Kind::Function(
@@ -309,7 +312,7 @@ impl<'a> Contract<'_, 'a> {
         });
     }
 
-    fn widget(&mut self, name: &str, has_control: bool) {
+    pub(super) fn widget(&mut self, name: &str, has_control: bool) {
         self.node.widgets.push(name.to_owned());
         self.node.widgets.extend(has_control.then(Widget::new));
     }
@@ -348,201 +351,4 @@ impl<'a> Contract<'_, 'a> {
         }
         Some(outputs)
     }
-
-    fn version_3(&mut self) {
-        let schema = self
-            .machine
-            .invoke(&Value::Object(self.class), "define_schema")
-            .unwrap_or(Value::None);
-        let [declared, outputs] = ["inputs", "outputs"].map(|name| {
-            match field(self.machine, &schema, usize::MAX, name) {
-                Some(Value::List(list)) => Some(self.machine.heap.lists[list].clone()),
-                _ => None,
-            }
-        });
-        let is_set = |machine: &Machine, record: &Value, name| {
-            field(machine, record, usize::MAX, name).is_some_and(|flag| flag != Value::Bool(false))
-        };
-        let complete = declared.as_ref().is_some_and(|list| list.open.is_none())
-            && !is_set(self.machine, &schema, "accept_all_inputs");
-        let mut inputs = Inputs {
-            known: Vec::new(),
-            complete,
-            ordered: true,
-        };
-        let mut declared = declared.unwrap_or_default().items;
-        declared.sort_by_key(|item| is_set(self.machine, &item.value, "optional"));
-        for item in declared {
-            let (Some(Value::Str(name)), Some((_, Kind::Record(kind, _)))) = (
-                field(self.machine, &item.value, 0, "id"),
-                self.machine.heap.kind(&item.value),
-            ) else {
-                (inputs.complete, inputs.ordered) = (false, false);
-                continue;
-            };
-            let kind = kind.rsplit('.').nth(1).unwrap_or_default().to_uppercase();
-            let is_widget =
-                WIDGET_TYPES.contains(&&*kind) && !is_set(self.machine, &item.value, "force_input");
-            if inputs.ordered && (is_widget || kind == "DYNAMICCOMBO") {
-                self.widget(
-                    &name,
-                    is_set(self.machine, &item.value, "control_after_generate")
-                        || matches!(&*name, "seed" | "noise_seed"),
-                );
-            }
-            inputs.ordered &= item.doubt.is_none()
-                && !matches!(&*kind, "DYNAMICCOMBO" | "MULTITYPE" | "MULTICOMBO");
-            let always = item
-                .doubt
-                .is_none()
-                .then(|| is_widget || !is_set(self.machine, &item.value, "optional"));
-            let is_shared = SHARED_TYPES
-                .iter()
-                .any(|shared| shared.replace('_', "") == kind);
-            inputs.known.push(Input {
-                name,
-                always,
-                is_shared,
-            });
-        }
-        match self.member("execute") {
-            Some(method) => self.method(
-                &method.value,
-                &inputs,
-                outputs.filter(List::is_exact).map(|list| list.items.len()),
-            ),
-            None if self
-                .machine
-                .heap
-                .class(self.class)
-                .is_some_and(|class| class.foreign.len() == 1) =>
-            {
-                let site = self.machine.heap.objects[self.class].site;
-                self.report(Finding::error(
-                    Rule::NodeFunction,
-                    site,
-                    format!("the node `{}` has no method `execute`", self.node.id),
-                ));
-            }
-            None => {}
-        }
-    }
-
-    fn method(&mut self, method: &Value, inputs: &Inputs, outputs: Option<usize>) {
-        let Some((function, definition, site)) = self.function(method) else {
-            return;
-        };
-        self.found.entry_points.insert(site);
-        let shared = inputs.known.iter().filter(|input| input.is_shared);
-        self.found
-            .shared_inputs
-            .extend(shared.map(|input| (site, input.name.to_string())));
-        let only_raises = matches!(
-            ast::helpers::body_without_leading_docstring(&definition.body),
-            [Stmt::Raise(_)]
-        );
-        if function.wrapped || only_raises {
-            return;
-        }
-        let (id, name, parameters) = (
-            self.node.id.clone(),
-            &definition.name,
-            &definition.parameters,
-        );
-        let taken: Vec<_> = parameters
-            .iter_non_variadic_params()
-            .skip(usize::from(function.binding != Binding::Static))
-            .collect();
-        for input in inputs.known.iter().filter(|input| {
-            input.always.is_some()
-                && parameters.kwarg.is_none()
-                && taken.iter().all(|taken| taken.name() != &*input.name)
-        }) {
-            let message = format!(
-                "the node `{id}` has the input `{}`, which `{name}` does not take",
-                input.name
-            );
-            self.report(
-                Finding::warning(Rule::NodeParameters, site, message)
-                    .certain(input.always == Some(true)),
-            );
-        }
-        for parameter in taken.iter().filter(|parameter| parameter.default.is_none()) {
-            let (site, wanted) = (
-                Site {
-                    offset: parameter.start().into(),
-                    ..site
-                },
-                parameter.name(),
-            );
-            match inputs.known.iter().find(|input| wanted == &*input.name) {
-                None if inputs.complete => {
-                    self.report(Finding::error(
-                        Rule::NodeParameters,
-                        site,
-                        format!("`{name}` needs `{wanted}`, which is no input of the node `{id}`"),
-                    ));
-                }
-                Some(input) if input.always == Some(false) => {
-                    let message = format!(
-                        "`{name}` needs `{wanted}`, but the node `{id}` can run without that input"
-                    );
-                    self.report(
-                        Finding::warning(Rule::NodeParameters, site, message)
-                            .help("give the parameter a default"),
-                    );
-                }
-                _ => {}
-            }
-        }
-        if let Some(outputs) = outputs.filter(|outputs| *outputs > 0) {
-            self.returns(definition, site, outputs);
-        }
-    }
-
-    fn returns(&mut self, definition: &ast::StmtFunctionDef, site: Site, outputs: usize) {
-        let returns = python::own_statements(&definition.body)
-            .into_iter()
-            .filter_map(Stmt::as_return_stmt);
-
-        // ComfyUI lets a wrong number pass until a workflow uses a missing output.
-        for statement in returns {
-            let length = statement.value.as_deref().and_then(returned);
-            if let Some(length) = length.filter(|length| *length != outputs) {
-                let message = format!(
-                    "this returns {}, but the node `{}` has {}",
-                    count(length, "value"),
-                    self.node.id,
-                    count(outputs, "output")
-                );
-                let site = Site {
-                    offset: statement.start().into(),
-                    ..site
-                };
-                self.report(Finding::warning(Rule::NodeOutputs, site, message));
-            }
-        }
-    }
-}
-
-/// How many outputs a returned expression holds, where its form shows that.
-fn returned(value: &Expr) -> Option<usize> {
-    let values = match value {
-        Expr::Tuple(tuple) => &tuple.elts[..],
-        Expr::Call(call)
-            if python::last_name(&call.func) == Some("NodeOutput")
-                && call.arguments.find_keyword("block_execution").is_none() =>
-        {
-            &call.arguments.args
-        }
-        Expr::Dict(dict) => {
-            let result = dict
-                .items
-                .iter()
-                .find(|item| item.key.as_ref().and_then(python::literal) == Some("result"))?;
-            return returned(&result.value);
-        }
-        _ => return None,
-    };
-    (!values.iter().any(Expr::is_starred_expr)).then_some(values.len())
 }

@@ -65,7 +65,7 @@ impl<'a> Exports<'a> {
                 );
             }
             Stmt::ImportFrom(import) if import.names.iter().any(|alias| &alias.name == "*") => {
-                self.stars.push(import)
+                self.stars.push(import);
             }
             Stmt::ImportFrom(import) => {
                 names.extend(
@@ -82,7 +82,7 @@ impl<'a> Exports<'a> {
             Stmt::AnnAssign(ast::StmtAnnAssign { target, .. })
             | Stmt::For(ast::StmtFor { target, .. })
             | Stmt::TypeAlias(ast::StmtTypeAlias { name: target, .. }) => {
-                stored(target, &mut names)
+                stored(target, &mut names);
             }
             Stmt::With(with) => {
                 with.items

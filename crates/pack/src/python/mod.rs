@@ -3,6 +3,7 @@
 pub(crate) mod exports;
 pub(crate) mod stdlib;
 pub(crate) mod survey;
+mod walk;
 
 use std::path::Path;
 
@@ -164,9 +165,13 @@ fn decode(mut bytes: Vec<u8>) -> Result<String, Module> {
         ));
     }
     match coding(&bytes).filter(|name| !name.starts_with("utf") && name != "u8") {
-        None => String::from_utf8(bytes).map_err(|error| {
-            let message = "the file is not UTF-8, and no coding line names its encoding".to_owned();
-            fail(error.as_bytes(), error.utf8_error().valid_up_to(), message)
+        None => String::from_utf8(bytes).or_else(|error| match stray_byte(error.as_bytes()) {
+            Some(at) => Err(fail(
+                error.as_bytes(),
+                at,
+                "the file is not UTF-8, and no coding line names its encoding".to_owned(),
+            )),
+            None => Ok(String::from_utf8_lossy(error.as_bytes()).into_owned()),
         }),
         Some(name) => {
             let label = match name.as_str() {
@@ -198,6 +203,32 @@ fn decode(mut bytes: Vec<u8>) -> Result<String, Module> {
             })
         }
     }
+}
+
+/// The first byte that is not UTF-8 and not in a comment, where an import overlooks it.
+fn stray_byte(bytes: &[u8]) -> Option<usize> {
+    let (mut text, mut strays) = (String::new(), Vec::new());
+    for chunk in bytes.utf8_chunks() {
+        text.push_str(chunk.valid());
+        strays.extend((!chunk.invalid().is_empty()).then_some(text.len()));
+        text.extend(chunk.invalid().iter().map(|_| '?'));
+    }
+    let parsed = parse(&text, 13);
+    let comments: Vec<_> = parsed
+        .tokens()
+        .iter()
+        .filter(|token| token.kind() == TokenKind::Comment)
+        .map(Ranged::range)
+        .collect();
+    if too_deep(&parsed).is_some() {
+        std::mem::forget(parsed);
+    }
+    strays.into_iter().find(|&at| {
+        let next = comments.partition_point(|comment| comment.end().to_usize() <= at);
+        comments
+            .get(next)
+            .is_none_or(|comment| comment.start().to_usize() > at)
+    })
 }
 
 /// The encoding that a comment on the first two lines names.

@@ -8,6 +8,7 @@ mod imports;
 mod internals;
 mod portability;
 mod project;
+mod release;
 mod sources;
 mod syntax;
 mod table;

@@ -35,6 +35,7 @@ pub(super) fn check(sources: &Sources) -> Vec<Finding> {
             }
         }));
     }
+    findings.extend(undefined(sources));
     findings.extend(unregistered(sources));
     findings.extend(super::imports::check(sources));
     findings.extend(super::portability::check(sources));
@@ -71,6 +72,37 @@ fn problems<'s>(survey: &'s Survey) -> impl Iterator<Item = Finding> + 's {
             source::fragment(&error.to_string()),
         )
     }))
+}
+
+/// Names that loading the pack reads, and that their file binds nowhere.
+fn undefined(sources: &Sources) -> Vec<Finding> {
+    let mut seen = FxHashSet::default();
+    let names = sources
+        .discovery
+        .undefined
+        .iter()
+        .filter(|(site, name)| !name.starts_with("__") && seen.insert((site.file, name)));
+    let finding = |(site, name): &(Site, String)| {
+        let survey = sources
+            .survey(site.file)
+            .filter(|survey| !survey.binds(name))?;
+        let exports = Exports::of(survey.module);
+        // Patterns, type parameters and other modules can bind names too.
+        let text = &survey.module.source.text;
+        let may_be_bound = !exports.stars.is_empty()
+            || ["case ", "builtins", &format!("[{name}")]
+                .iter()
+                .any(|sign| text.contains(sign));
+        let mut known: Vec<_> = exports.names.into_keys().collect();
+        known.sort_unstable();
+        let finding = Finding::warning(
+            Rule::UndefinedName,
+            *site,
+            format!("`{name}` is read while the pack loads, but is not defined"),
+        );
+        (!exports.open).then(|| finding.certain(!may_be_bound).suggesting(name, known))
+    };
+    names.filter_map(finding).collect()
 }
 
 /// Finished node classes that nothing registers, derives from or even mentions.

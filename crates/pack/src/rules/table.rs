@@ -86,6 +86,7 @@ rules! {
         UnreadableFile "unreadable-file" "make the file readable and smaller than the limit, or it stays unchecked"
         MissingModule "missing-module" "correct the import, or add the file to the pack"
         MissingName "missing-name" "correct the import, or define the name in that module"
+        UndefinedName "undefined-name" "import or define it"
         UndeclaredImport "undeclared-import" "add its package to `requirements.txt`, or guard the import with `try`"
         GlobalModuleName "global-module-name" "use a relative import, such as `from .module import name`"
         OpenEncoding "open-encoding" "pass `encoding=\"utf-8\"`"

@@ -96,6 +96,7 @@ fn a_value_that_cannot_work_is_refused_at_its_line() {
         "[test]\ntorch_version = '2.10'",
         "[test.linux]\nterminal = 'install'",
         "[test.workflows]\ntimeout = 0",
+        "[test.workflows]\ntolerance = 0.02",
         "[test.workflows]\ninputs = 'hook.py'",
         "[test.lint]\nallow = ['no-such-rule']",
         "[test.coverage]\ninputs = { A = { x = [] } }",

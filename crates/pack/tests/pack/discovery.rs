@@ -56,6 +56,11 @@ fn tables_are_followed_through_imports_and_merges() {
         ("--- dead.py\nTABLE = {'Dead': 1}", "A"),
         ("if __name__ == '__main__':\n TABLE['B'] = B", "A"),
         ("import nodes\nnodes.TABLE['B'] = B", "A B"),
+        ("TABLE = dict.fromkeys(sum([['X'], ['Y']], []), A)", "X Y"),
+        (
+            "--- __init__.py\ndef __getattr__(name):\n if name == 'TABLE': return {'X': 1}\n raise AttributeError(name)",
+            "X",
+        ),
     ]);
 }
 
@@ -120,6 +125,10 @@ fn classes_collect_themselves() {
         (
             "TABLE = {c.__name__: c for c in Node.__subclasses__()}",
             "A B",
+        ),
+        (
+            "import abc, inspect\nclass Base(abc.ABC):\n @abc.abstractmethod\n def run(self): pass\nclass X(Base):\n def run(self): pass\nTABLE = {c.__name__: c for c in (Base, X) if not inspect.isabstract(c)}",
+            "X",
         ),
         (
             "import os\nTABLE = {n: c for n, c in globals().items() if isinstance(c, type) and issubclass(c, Node) and c is not Node}",
@@ -280,6 +289,11 @@ fn what_depends_on_the_machine_is_never_called_exact() {
             "A ...",
         ),
         ("import plugins\nTABLE = plugins.load()", "..."),
+        ("--- __init__.py\nfrom plugins import *", "..."),
+        (
+            "import sys\nif 'pytest' not in sys.modules: TABLE['B'] = B",
+            "A B",
+        ),
         (
             "try:\n import comfy.ldm.future\n TABLE['B'] = B\nexcept ImportError: pass",
             "A B?",

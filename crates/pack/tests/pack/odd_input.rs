@@ -8,7 +8,7 @@ use crate::{Folder, lints};
 
 #[test]
 fn a_bom_crlf_or_coding_line_changes_nothing() {
-    let text = "# one\nNODE_CLASS_MAPPINGS = {'Café': 1}\nx.cuda()\n";
+    let text = "# one\nNODE_CLASS_MAPPINGS = {'Café': 1}\nint.cuda()\n";
     let latin: Vec<u8> = text
         .replace("one", "-*- coding: latin-1 -*-")
         .chars()
@@ -19,6 +19,7 @@ fn a_bom_crlf_or_coding_line_changes_nothing() {
         text.replace('\n', "\r\n").into_bytes(),
         text.replace('\n', "\r").into_bytes(),
         latin,
+        [&b"# caf\xe9"[..], &text.as_bytes()[5..]].concat(),
     ] {
         let folder = Folder::with("from .código.节点 import NODE_CLASS_MAPPINGS");
         folder.write("código/节点.py", bytes);

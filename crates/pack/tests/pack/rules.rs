@@ -61,6 +61,11 @@ fn imports_lead_somewhere() {
         ("from . import gone", "__init__.py:2 missing-name!"),
         ("from .code import classes", ""),
         (
+            "NODE_CLASS_MAPPINGS['C'] = Forgotten",
+            "__init__.py:2 undefined-name!",
+        ),
+        ("from torch import *\nx = zeros", ""),
+        (
             "from .code.all import A\n--- code/all.py\nfrom .classes import *",
             "",
         ),
@@ -308,7 +313,7 @@ fn policy_comes_from_the_config_and_from_comments() {
             "__init__.py:3 hardcoded-cuda",
         ),
         (
-            "from .vendor import x\nfrom .model import y\n--- vendor/x.py\nx.cuda()\n--- model/LICENSE\n--- model/y.py\nx.cuda()",
+            "from .vendor import x\nfrom .model import y\n--- vendor/x.py\nint.cuda()\n--- model/LICENSE\n--- model/y.py\nint.cuda()",
             "",
         ),
         (

@@ -1,0 +1,141 @@
+//! Questions about the shape of a piece of a script.
+
+use oxc_ast::AstKind;
+use oxc_ast::ast::{
+    Declaration, Expression, ImportDeclarationSpecifier, MemberExpression, Statement,
+};
+use oxc_span::Span;
+use rustc_hash::FxHashMap;
+
+/// Members of a chain that are followed back towards its start.
+const MAX_CHAIN: usize = 12;
+
+/// `["a", "b", "c"]` for `a.b["c"]`. A part that is not a plain name is empty.
+pub(super) fn chain<'a>(expression: &Expression<'a>) -> Vec<&'a str> {
+    match expression.get_member_expr() {
+        Some(member) => member_chain(member),
+        None => vec![
+            expression
+                .get_identifier_reference()
+                .map_or("", |name| name.name.as_str()),
+        ],
+    }
+}
+
+pub(super) fn member_chain<'a>(mut link: &MemberExpression<'a>) -> Vec<&'a str> {
+    let mut parts = vec![link.static_property_name().unwrap_or_default()];
+    while let Some(inner) = link
+        .object()
+        .get_member_expr()
+        .filter(|_| parts.len() < MAX_CHAIN)
+    {
+        parts.push(inner.static_property_name().unwrap_or_default());
+        link = inner;
+    }
+    parts.push(
+        link.object()
+            .get_identifier_reference()
+            .map_or("", |name| name.name.as_str()),
+    );
+    parts.reverse();
+    parts
+}
+
+/// The chain without a `window.` in front of something that has members of its own.
+pub(super) fn unwindowed<'p, 'a>(parts: &'p [&'a str]) -> &'p [&'a str] {
+    match parts {
+        ["window" | "globalThis", rest @ ..] if rest.len() > 1 => rest,
+        _ => parts,
+    }
+}
+
+pub(super) fn literal<'a>(expression: &Expression<'a>) -> Option<&'a str> {
+    match expression {
+        Expression::StringLiteral(string) => Some(string.value.as_str()),
+        Expression::TemplateLiteral(template) => template.single_quasi().map(|text| text.as_str()),
+        _ => None,
+    }
+}
+
+pub(super) fn property<'e, 'a>(
+    object: &'e Expression<'a>,
+    name: &str,
+) -> Option<&'e Expression<'a>> {
+    let Expression::ObjectExpression(object) = object else {
+        return None;
+    };
+    let mut properties = object
+        .properties
+        .iter()
+        .filter_map(|property| property.as_property());
+    properties
+        .find(|property| property.key.is_specific_static_name(name))
+        .map(|property| &property.value)
+}
+
+pub(super) fn is_node_id(expression: &Expression) -> bool {
+    expression.get_member_expr().is_some()
+        && matches!(
+            chain(expression)[..],
+            [.., "comfyClass"] | [.., "nodeData" | "nodeType", "name"]
+        )
+}
+
+pub(super) fn is_indirect(kind: AstKind) -> bool {
+    matches!(
+        kind,
+        AstKind::Function(_)
+            | AstKind::ArrowFunctionExpression(_)
+            | AstKind::Class(_)
+            | AstKind::IfStatement(_)
+            | AstKind::TryStatement(_)
+            | AstKind::ConditionalExpression(_)
+            | AstKind::LogicalExpression(_)
+            | AstKind::SwitchStatement(_)
+    ) || kind.is_iteration_statement()
+}
+
+/// A name declared twice in one block is a syntax error that the parser leaves to us.
+pub(super) fn redeclarations(statements: &[Statement], is_module: bool) -> Vec<(String, Span)> {
+    let mut found = Vec::new();
+    let mut seen: FxHashMap<&str, bool> = FxHashMap::default();
+    for statement in statements {
+        let declaration = match statement {
+            Statement::ExportDeclaration(export) => Some(&export.declaration),
+            _ => statement.as_declaration(),
+        };
+        let (names, is_lexical): (Vec<_>, _) = match (declaration, statement) {
+            (Some(Declaration::VariableDeclaration(variables)), _) => (
+                variables
+                    .declarations
+                    .iter()
+                    .flat_map(|variable| variable.id.get_binding_identifiers())
+                    .collect(),
+                !variables.kind.is_var(),
+            ),
+            (Some(Declaration::FunctionDeclaration(function)), _) => {
+                (function.id.iter().collect(), is_module)
+            }
+            (Some(Declaration::ClassDeclaration(class)), _) => (class.id.iter().collect(), true),
+            (_, Statement::ImportDeclaration(import)) => (
+                import
+                    .specifiers
+                    .iter()
+                    .flatten()
+                    .map(ImportDeclarationSpecifier::local)
+                    .collect(),
+                true,
+            ),
+            _ => continue,
+        };
+        for name in names {
+            if seen
+                .insert(name.name.as_str(), is_lexical)
+                .is_some_and(|was_lexical| was_lexical || is_lexical)
+            {
+                found.push((name.name.to_string(), name.span));
+            }
+        }
+    }
+    found
+}
