@@ -203,7 +203,12 @@ impl<'a> CaseRun<'a> {
 
     fn compare_snapshot(&mut self, files: &[FileRef<'_>]) {
         self.progress.phase("comparing the snapshot");
-        match self.suite.snapshots.compare(self.case, files) {
+        let is_intact = self
+            .suite
+            .options
+            .intact_snapshots
+            .contains(&self.case.name);
+        match self.suite.snapshots.compare(self.case, files, is_intact) {
             Ok(changes) => {
                 self.result.snapshot = State::Compared;
                 if !changes.is_empty() {

@@ -87,6 +87,14 @@ impl Report {
         document
     }
 
+    /// The cases whose snapshots were read and found equal.
+    pub fn equal_snapshots(&self) -> impl Iterator<Item = String> {
+        let equal = self.finished().filter(|(_, result)| {
+            result.snapshot == State::Compared && result.differences().is_empty()
+        });
+        equal.map(|(case, _)| case.name.clone())
+    }
+
     /// `3 passed, 1 left out`.
     pub fn totals(&self) -> String {
         let passed = self

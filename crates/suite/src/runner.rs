@@ -1,5 +1,6 @@
 //! A run of the suite: its plan, its cases in parallel, and what concerns the whole.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -34,6 +35,8 @@ pub struct Options {
     pub record_durations: bool,
     pub coverage: bool,
     pub lcov: Option<PathBuf>,
+    /// The snapshots that an earlier run found equal, and that nothing has touched since.
+    pub intact_snapshots: BTreeSet<String>,
     /// Ask commands for colour.
     pub colored: bool,
     /// Show diffs and commands' output in full.

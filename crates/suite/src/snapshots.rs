@@ -101,13 +101,23 @@ impl Snapshots {
         snapshot.entries().iter().filter_map(read).collect()
     }
 
-    pub fn compare(&self, case: &Case, files: &[FileRef<'_>]) -> Result<Vec<Change>, Box<Failure>> {
+    pub fn compare(
+        &self,
+        case: &Case,
+        files: &[FileRef<'_>],
+        is_intact: bool,
+    ) -> Result<Vec<Change>, Box<Failure>> {
         let damaged = |damage| {
             let message = format!("the snapshot of `{}` is damaged: {damage}", case.name);
             let error = Diagnostic::error("tpl::testing::snapshot_read", message);
             Failure::from(error.with_help(format!("record it again with {}", write_command(case))))
         };
-        let snapshot = self.open(&case.name).map_err(damaged)?;
+        let snapshot = if is_intact {
+            self.store.open_intact(&case.name).map(Some)
+        } else {
+            self.open(&case.name)
+        };
+        let snapshot = snapshot.map_err(damaged)?;
         Ok(snapshot
             .ok_or(Failure::SnapshotMissing)?
             .compare(files)

@@ -1,14 +1,15 @@
 //! `git tpl test`.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use jigworks::{Exit, output};
 use jigworks_git::Config;
 use jigworks_harness::report::Reporting;
-use jigworks_harness::style::{FAINT, NOTICE, STRONG, paint};
+use jigworks_harness::style::{FAINT, GOOD, NOTICE, STRONG, paint};
 use jigworks_harness::watch::Watcher;
-use jigworks_harness::{Result, interrupt, platform, text};
+use jigworks_harness::{Result, interrupt, platform, snapshot, text};
 use jigworks_suite::{Options, Report, Target};
 use jigworks_template::Host;
 
@@ -81,7 +82,7 @@ impl TestArgs {
             if self.watch {
                 return session.watch();
             }
-            let report = session.run(&global.reporting(self.junit.clone()))?;
+            let report = session.run(&global.reporting(self.junit.clone()), BTreeSet::new())?;
             Ok(Exit::passed(report.passed))
         })
     }
@@ -95,7 +96,7 @@ struct Session<'a> {
 }
 
 impl Session<'_> {
-    fn run(&self, reporting: &Reporting) -> Result<Report> {
+    fn run(&self, reporting: &Reporting, intact_snapshots: BTreeSet<String>) -> Result<Report> {
         let Self {
             arguments,
             global,
@@ -122,6 +123,7 @@ impl Session<'_> {
             record_durations: arguments.record_durations,
             coverage,
             lcov: arguments.lcov.clone(),
+            intact_snapshots,
             colored: output::is_colored() && !global.json,
             verbose: global.verbose > 0,
         };
@@ -148,11 +150,13 @@ impl Session<'_> {
         let watcher = Watcher::new(self.target.folder())?;
         let mut reporting = self.global.reporting(self.arguments.junit.clone());
         let mut last: Option<Report> = None;
+        let mut intact = BTreeSet::new();
         loop {
-            match self.run(&reporting) {
+            match self.run(&reporting, intact.clone()) {
                 Ok(_) if interrupt::requested() => return Ok(Exit::Failure),
                 Ok(report) => {
                     self.show_changes(&report, last.as_ref());
+                    intact.extend(report.equal_snapshots());
                     last = Some(report);
                 }
                 Err(error) if self.global.json => {
@@ -173,6 +177,13 @@ impl Session<'_> {
                 paint(STRONG, "Saved"),
                 text::printable(&text::quoted(changed.iter().take(3)))
             ));
+            let snapshots = format!("{}/{}", self.target.tests(), snapshot::FOLDER);
+            if changed
+                .iter()
+                .any(|path| path.starts_with(&snapshots) || snapshots.starts_with(path))
+            {
+                intact.clear();
+            }
             reporting.quiet = !reporting.verbose;
         }
     }
@@ -193,11 +204,8 @@ impl Session<'_> {
             } else {
                 ""
             };
-            self.global.say(format!(
-                "{} {}{same}",
-                paint(jigworks_harness::style::GOOD, "ok:"),
-                report.totals()
-            ));
+            self.global
+                .say(format!("{} {}{same}", paint(GOOD, "ok:"), report.totals()));
         }
     }
 

@@ -78,6 +78,13 @@ impl Snapshot {
         let converted = |stored: &[u8]| {
             !is_binary(stored) && with_line_ends(stored, b"\n") == with_line_ends(file.bytes, b"\n")
         };
+        let of_mode = (entry.mode != file.mode).then(|| Change {
+            mode_only: true,
+            ..modified()
+        });
+        if fits && self.is_intact && entry.digest.is_some() {
+            return Ok(of_mode);
+        }
         match self.stored(entry)? {
             Some(stored) if fits && (stored == file.bytes || converted(&stored)) => {}
             Some(stored) => {
@@ -93,10 +100,7 @@ impl Snapshot {
             None if fits => {}
             None => return Ok(Some(modified())),
         }
-        Ok((entry.mode != file.mode).then(|| Change {
-            mode_only: true,
-            ..modified()
-        }))
+        Ok(of_mode)
     }
 }
 

@@ -82,6 +82,16 @@ impl Store {
         Snapshot::new(paths, Place::Disk(folder)).map(Some)
     }
 
+    /// A snapshot whose files are known to agree with its manifest, as when it was found equal and
+    /// has been watched since. Comparing it reads only the files that differ.
+    pub fn open_intact(&self, name: &str) -> Result<Snapshot, Damage> {
+        let snapshot = Snapshot::new(Vec::new(), Place::Disk(self.folder.join(name)))?;
+        Ok(Snapshot {
+            is_intact: true,
+            ..snapshot
+        })
+    }
+
     /// Records the files, replacing the old snapshot in one step.
     pub fn write(&self, name: &str, recorded: &[FileRef<'_>]) -> io::Result<()> {
         let manifest = manifest::write(name, recorded)?;
@@ -135,6 +145,7 @@ impl Place {
 pub struct Snapshot {
     entries: Vec<Entry>,
     place: Place,
+    is_intact: bool,
 }
 
 impl Snapshot {
@@ -150,6 +161,7 @@ impl Snapshot {
         let snapshot = Self {
             entries: manifest::read(&text)?,
             place,
+            is_intact: false,
         };
         for path in paths {
             if path

@@ -105,6 +105,9 @@ impl Candidates {
             if clause.is_equation {
                 self.named.push(text.as_str().into());
                 self.named.extend(texts::opposite(text).map(Value::from));
+            } else if text == "," {
+                // A list that is typed as text.
+                self.named.extend(["one,two", ""].map(Value::from));
             } else if self.unusual.len() < MOST_LITERALS {
                 self.unusual
                     .extend([format!("{text}demo"), format!("demo{text}")].map(Value::from));
@@ -238,7 +241,7 @@ impl Chooser<'_> {
         default: Option<&Value>,
     ) -> Option<Value> {
         let offered = offered(open);
-        let fallbacks = [&[], &offered[..offered.len().min(1)], &offered[..]];
+        let fallbacks = [&offered[..offered.len().min(1)], &[], &offered[..]];
         let mut fallbacks = fallbacks
             .into_iter()
             .map(|items| Value::Array(items.to_vec()));

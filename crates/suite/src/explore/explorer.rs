@@ -194,13 +194,19 @@ fn all_clauses(
     reads: &Reads<'_>,
 ) -> BTreeSet<Clause> {
     let paths = template.files().iter().map(|file| &*file.path);
-    let texts: Vec<_> = inspector.sources.values().copied().chain(paths).collect();
+    let texts: Vec<_> = inspector
+        .sources
+        .values()
+        .copied()
+        .chain(paths)
+        .chain(reads.computed.values().copied())
+        .collect();
     let tags = texts
         .par_iter()
         .flat_map_iter(|text| reads::tags(text))
         .map(|(_, tag)| tag);
     let tags: FxHashSet<_> = tags
-        .filter(|tag| tag.contains("if") || tag.contains("=="))
+        .filter(|tag| ["if", "==", "split"].iter().any(|sign| tag.contains(sign)))
         .collect();
     let whens = template
         .questions()

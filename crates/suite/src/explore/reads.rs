@@ -46,7 +46,8 @@ pub(super) fn condition(tag: &str) -> Option<&str> {
     let offset = |word: &str| word.as_ptr().addr() - tag.as_ptr().addr();
     let keywords = || words(tag).filter_map(Word::name);
     let Some(first) = keywords().find(|name| matches!(*name, "if" | "elif" | "for")) else {
-        return tag.contains("==").then_some(tag);
+        return (tag.contains("==") || tag.contains("split(',')") || tag.contains("split(\",\")"))
+            .then_some(tag);
     };
     let last = keywords()
         .filter(|name| matches!(*name, "if" | "else"))
