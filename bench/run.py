@@ -1,6 +1,6 @@
-"""Time `comfy-test run` beside comfy-test 0.4.15, on a pack of three nodes and three workflows.
+"""Time `comfy-test run` beside comfy-test 0.4.15, on a pack of three nodes.
 
-Both need a ComfyUI source, an index with torch, and Chromium. The peer takes about two minutes.
+Both need a ComfyUI source, an index with torch, and Chromium.
 """
 
 import argparse
@@ -29,7 +29,7 @@ TORCH = "2.10.0"
 
 
 def make_pack(folder: Path, workflows: int, python: str, more: str = "") -> Path:
-    """The example's nodes with the default levels, and workflows that the peer accepts too."""
+    """The example's nodes, the default levels, and workflows that the peer accepts."""
     pack = folder / f"pack{workflows}"
     shutil.rmtree(pack, ignore_errors=True)
     shutil.copytree(EXAMPLE, pack, ignore=shutil.ignore_patterns("tests", "*.json"))
@@ -55,7 +55,7 @@ def time_run(program: Path, pack: Path, **variables: str) -> Timing:
 
 
 def time_watch(ours: Path, pack: Path, saves: int) -> tuple[float, float]:
-    """Seconds from a save to the last workflow's verdict, and to the end of the pass."""
+    """Seconds from a save to the last verdict, and to the end of the pass."""
     command = [
         str(ours),
         "run",
@@ -142,7 +142,7 @@ def main() -> None:
                         "COMFY_TEST_CACHE_DIR": f"{cache}/ours",
                     }
                     cold.append(time_run(program, pack, **caches))
-            print_comparison("first run, on empty caches", *cold)
+            print_comparison("first run, on empty caches", cold[0], cold[1])
 
 
 if __name__ == "__main__":

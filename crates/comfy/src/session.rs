@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::Instant;
 
+use jigworks_git::Tree;
 use jigworks_harness::report::Reporter;
 use jigworks_harness::run::{self, LeftOut, Outcome, Run, Status};
 use jigworks_harness::watch::Watcher;
@@ -27,6 +28,8 @@ pub struct Session {
     job: Job,
     output: OutputFolder,
     watcher: Option<Watcher>,
+    /// The pack's files when it was last looked at, if it is watched.
+    files: Tree,
     /// The files saved since the site was last brought up to date.
     changed: BTreeSet<String>,
 }
@@ -39,8 +42,14 @@ impl Session {
             .watch
             .then(|| Watcher::new(&job.folder))
             .transpose()?;
+        let files = if job.request.watch {
+            job.source.tree(&job.skipped())?
+        } else {
+            Tree::default()
+        };
         Ok(Self {
             site: None,
+            files,
             job,
             output,
             watcher,
@@ -72,6 +81,7 @@ impl Session {
             progress,
             results: outline(job)?,
             total_ram: 0.0,
+            pack: std::cell::OnceCell::new(),
             changed: &mut self.changed,
         };
         let mut blocker = None;
@@ -119,9 +129,21 @@ impl Session {
                     .iter()
                     .any(|folder| Path::new(path).starts_with(folder))
         };
-        let Some(changed) = watcher.wait(|path| !is_ours(path))? else {
-            return Ok(None);
-        };
+        let mut changed = BTreeSet::new();
+        while changed.is_empty() {
+            let Some(saved) = watcher.wait(|path| !is_ours(path))? else {
+                return Ok(None);
+            };
+            // What Git ignores is not installed, so it changes nothing.
+            let before = std::mem::replace(&mut self.files, job.source.tree(&job.skipped())?);
+            let is_in =
+                |tree: &Tree, path: &str| tree.get(path).is_some() || !tree.under(path).is_empty();
+            changed.extend(
+                saved
+                    .into_iter()
+                    .filter(|path| is_in(&before, path) || is_in(&self.files, path)),
+            );
+        }
         self.changed.extend(changed);
         Ok(Some(job.again().map(|job| self.job = job)))
     }

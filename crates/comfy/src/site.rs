@@ -99,6 +99,7 @@ impl Site {
         let shapes_it = |path: &String| {
             let name = path.rsplit('/').next().unwrap_or_default();
             name.is_empty()
+                || job.config.path.ends_with(name)
                 || [
                     "requirements",
                     "comfy-env",
@@ -170,6 +171,13 @@ impl Site {
                 Host::Fresh(installation) => Some(Files {
                     frontend: installation.frontend_folder()?,
                     pack: self.pack.clone(),
+                    workspace: self
+                        .workspace
+                        .path
+                        .file_name()
+                        .unwrap_or_default()
+                        .to_string_lossy()
+                        .into_owned(),
                 }),
                 Host::Attached(_) => None,
             };

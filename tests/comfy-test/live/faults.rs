@@ -41,7 +41,7 @@ fn requirements_that_disturb_comfyui() {
         &rig.run(NEW, ""),
         "install package_replaced numpy 2.2.6 requirements.txt | numpy==2.2.6
          install requirement_broken yarl 1.17.2 requirements.txt | yarl==1.17.2
-         install package_changed (warning) idna 3.7 requirements.txt | idna==3.7",
+         install package_changed (warning) tqdm 4.67.0 requirements.txt | tqdm==4.67.0",
     );
     rig.write("requirements.txt", "\u{feff}einops\r\nTorch == 2.9.1\r\n");
     assert_finds(
@@ -222,7 +222,11 @@ fn faulty_executions_leave_the_other_workflows_their_own_verdicts() {
         {
             rig.graph(fault, &[("Faulty", json!([fault]))]);
         }
-        rig.graph("dead", &[("NoMethod", json!([""]))]);
+        let dead = json!({
+         "1": { "class_type": "NoMethod", "inputs": { "fault": "" } },
+         "2": { "class_type": "PreviewImage", "inputs": { "images": ["1", 0] } },
+        });
+        rig.workflow("dead", &dead);
         rig.graph(
             "partly",
             &[("Faulty", json!([""])), ("SaveImage", json!(["a"]))],

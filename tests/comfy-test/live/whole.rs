@@ -148,10 +148,10 @@ fn watching_gives_the_verdicts_of_a_fresh_run() {
         (
             "nodes.py",
             "import torch",
-            "import torhc",
-            "registration import_failed torhc nodes.py | import torhc",
+            "import torch.gone",
+            "registration import_failed torch.gone nodes.py | import torch.gone",
         ),
-        ("nodes.py", "import torhc", "import torch", ""),
+        ("nodes.py", "import torch.gone", "import torch", ""),
         (
             "web/average_color.js",
             "text[0]",

@@ -1,4 +1,4 @@
-"""What comfy-test runs inside ComfyUI's interpreter, and what a custom hook may import."""
+"""What runs inside ComfyUI's interpreter, and what a custom hook may import."""
 
 
 class TestError(Exception):

@@ -31,11 +31,11 @@ def function_of(node: Any) -> Any:
 
 
 def is_socket(specification: Any) -> bool:
-    """Whether an input has no widget, so that nothing is sent unless it is connected."""
+    """Whether an input has no widget, and so no value unless it is connected."""
     if not isinstance(specification, tuple | list) or not specification:
         return False
-    kind, options, *_ = (*specification, {})
-    options = options if isinstance(options, dict) else {}
+    kind = specification[0]
+    options = next((each for each in specification[1:] if isinstance(each, dict)), {})
     if options.get("forceInput"):
         return True
     widget = (
@@ -98,7 +98,7 @@ def check_parameters(
 
 
 def check_result(node: Any, returned: Any) -> Iterator[Breach]:
-    """Check one call's return value, unwrapped as execution.get_output_from_returns does."""
+    """Check a return value, unwrapped as execution.get_output_from_returns does."""
     blocker = importlib.import_module("comfy_execution.graph").ExecutionBlocker
     declared = node.RETURN_TYPES
     values = returned
@@ -153,7 +153,7 @@ def check_tensor(kind: str, value: Any) -> Iterator[Breach]:
             "[batch, height, width, 3 or 4]",
         )
     else:
-        # ComfyUI's mask nodes reshape to (-1, height, width), which forgives these two forms.
+        # ComfyUI's mask nodes reshape to (-1, height, width), which fits all three.
         fits = len(shape) in (2, 3) or (len(shape) == 4 and shape[1] == 1)
         wanted = "[batch, height, width]"
     if not fits or 0 in shape:

@@ -30,7 +30,7 @@ class Journal:
     def raised(
         self, kind: str, context: str, error: BaseException, **fields: object
     ) -> None:
-        """Record an exception, placed at the innermost line of the pack that it passed."""
+        """Record an exception, at the innermost line of the pack that it passed."""
         frames = traceback.extract_tb(error.__traceback__)
         places = [(frame.filename, frame.lineno) for frame in frames]
         if isinstance(error, SyntaxError) and error.filename:
@@ -47,7 +47,7 @@ class Journal:
         self.fault(kind, f"{context}{summary}", **fields)
 
     def place(self, *definitions: object) -> Json:
-        """Where the first of these functions or classes that the pack defines is written."""
+        """Where the pack defines the first of these functions or classes."""
         for definition in definitions:
             try:
                 source: Any = definition

@@ -1,7 +1,8 @@
 """Run ComfyUI's own main.py with the probe attached: `python -m comfy_test.launch JOB`.
 
-Where forking is safe, this process stops once ComfyUI's own nodes are loaded, and forks a
-real server for each `s` on its input; `k` kills it. Only those children import the pack.
+Where forking is safe, this process stops once ComfyUI's own nodes are loaded. It
+forks a real server for each `s` on its input, and `k` kills that server. Only those
+children import the pack.
 """
 
 import asyncio
@@ -25,7 +26,7 @@ from .probe import Probe
 
 
 class AfterImport(importlib.abc.MetaPathFinder):
-    """Calls back once a top-level module has run, leaving the order of imports alone."""
+    """Calls back once a top-level module has run, changing no order of imports."""
 
     def __init__(self, name: str, callback: Callable[[Any], None]) -> None:
         self._name = name
@@ -94,10 +95,10 @@ def pause_before_packs(nodes: Any, pause: Callable[[], None]) -> None:
     """Split the loading of nodes, so that `pause` runs while no event loop does."""
     load_all = nodes.init_extra_nodes
 
-    def load(**options: bool) -> Coroutine[Any, Any, None]:
+    def load(*arguments: bool, **options: bool) -> Coroutine[Any, Any, None]:
         load_packs = nodes.init_external_custom_nodes
         nodes.init_external_custom_nodes = lambda: asyncio.sleep(0)
-        asyncio.get_event_loop().run_until_complete(load_all(**options))
+        asyncio.get_event_loop().run_until_complete(load_all(*arguments, **options))
         nodes.init_external_custom_nodes = load_packs
         pause()
         loading: Coroutine[Any, Any, None] = load_packs()
@@ -115,7 +116,7 @@ def reserve_port(port: int) -> socket.socket:
 
 
 def main() -> None:
-    # Collecting garbage while thousands of modules load frees nothing, and takes a second.
+    # Collecting garbage while thousands of modules load costs a second, for nothing.
     gc.disable()
     with open(sys.argv[1], encoding="utf-8") as file:
         job: Json = json.load(file)

@@ -1,4 +1,4 @@
-"""The routes and observers that comfy-test adds to a server. They change no node's result."""
+"""The routes and observers that are added to a server. They change no result."""
 
 import contextlib
 import faulthandler
@@ -9,6 +9,7 @@ import os
 import sys
 import threading
 import time
+import traceback
 import uuid
 from collections.abc import Awaitable, Callable, Iterator
 from types import ModuleType
@@ -49,7 +50,7 @@ class Probe:
     def attach(self) -> None:
         """Call once ComfyUI's own nodes are loaded, before any pack is."""
         faulthandler.enable(file=2, all_threads=False)
-        # A pack that hangs on import is shown where it stands, just before it is killed.
+        # A pack that hangs on import shows where it stands before it is killed.
         faulthandler.dump_traceback_later(self._job["import_seconds"], file=2)
         if self._job["stub_imports"]:
             self._import_stubs.enter_context(stubbed(self._job["cuda_packages"]))
@@ -117,7 +118,7 @@ class Probe:
         _, error, _, node_errors = await execution.validate_prompt(
             prompt_id, prompt, None
         )
-        # ComfyUI looks only at what leads to an output. The other nodes are asked one by one.
+        # ComfyUI looks only at what leads to an output. The rest are asked singly.
         validated: Json = {}
         for node_id in prompt:
             with contextlib.suppress(Exception):
@@ -130,7 +131,7 @@ class Probe:
         return {"error": error, "node_errors": node_errors, "unused_errors": unused}
 
     async def prepare(self, request: Json) -> Json:
-        """Make the next prompt start from an empty cache, and show its stack if it overruns."""
+        """Give the next prompt an empty cache, and show its stack if it overruns."""
         self._deadline = request["seconds"]
         return {}
 
@@ -138,7 +139,7 @@ class Probe:
         execute = executor.execute
 
         def watched(instance: Any, *arguments: Any, **options: Any) -> None:
-            seconds, self._deadline = self._deadline, None
+            seconds, self._deadline, self._node = self._deadline, None, {}
             finished = threading.Event()
             if seconds:
                 instance.reset()
@@ -148,20 +149,24 @@ class Probe:
             try:
                 execute(instance, *arguments, **options)
             except BaseException as error:
-                node = sys.modules["nodes"].NODE_CLASS_MAPPINGS.get(
-                    self._node.get("node_type")
-                )
-                context = "ComfyUI's worker thread died of "
-                place = self._journal.place(node)
-                self._journal.raised(
-                    "worker_died", context, error, **self._node, **place
-                )
+                self._report_death(error)
                 raise
             finally:
                 finished.set()
                 faulthandler.cancel_dump_traceback_later()
 
         executor.execute = watched
+
+    def _report_death(self, error: BaseException) -> None:
+        where = self._node
+        # The worker can die while it chooses the next node, before that one has begun.
+        for frame, _ in traceback.walk_tb(error.__traceback__):
+            names = frame.f_locals
+            if "class_type" in names and "node_id" in names:
+                where = {"node_id": names["node_id"], "node_type": names["class_type"]}
+        node = sys.modules["nodes"].NODE_CLASS_MAPPINGS.get(where.get("node_type"))
+        context, place = "ComfyUI's worker thread died of ", self._journal.place(node)
+        self._journal.raised("worker_died", context, error, **where, **place)
 
     def _sample_memory(self, finished: threading.Event) -> None:
         psutil, cuda = importlib.import_module("psutil"), sys.modules["torch"].cuda

@@ -21,7 +21,7 @@ class Complaints(logging.Handler):
 
 
 class CoreIds(set[str]):
-    """The ids that ComfyUI keeps for itself. It asks about each id that a pack offers."""
+    """ComfyUI's own ids. It asks about each id that a pack offers."""
 
     def __init__(self, ids: set[str]) -> None:
         super().__init__(ids)

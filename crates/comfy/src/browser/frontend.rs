@@ -110,13 +110,13 @@ impl Frontend {
     }
 
     /// Takes a rehearsal for the real thing, as far as it deserves.
-    pub fn adopt(&mut self, view: &View, trust: Trust) {
+    pub fn adopt(&mut self, view: &View, trust: &Trust) {
         let is_same = self
             .view
             .as_ref()
             .is_some_and(|rehearsed| rehearsed.web.folders == view.web.folders);
-        self.view = (is_same && trust != Trust::Nothing).then(|| view.clone());
-        if trust != Trust::Full {
+        self.view = (is_same && !matches!(trust, Trust::Nothing(_))).then(|| view.clone());
+        if *trust != Trust::Full {
             self.surveys.clear();
         }
     }

@@ -34,8 +34,24 @@ const TYPES: [(&str, &str); 5] = [
 pub struct Recording {
     /// The pack's web folders.
     pub web: Vec<(String, String)>,
+    /// The name of that run's workspace, which some answers hold.
+    pub workspace: String,
     /// Whole HTTP answers in Base64, by what was asked for.
     pub answers: BTreeMap<String, String>,
+}
+
+impl Recording {
+    /// The answers as a server in another workspace would give them. All names have one length.
+    pub fn answers_in(&self, workspace: &str) -> BTreeMap<String, Vec<u8>> {
+        let moved = self.answers.iter().filter_map(|(target, answer)| {
+            let answer = match String::from_utf8(BASE64_STANDARD.decode(answer).ok()?) {
+                Ok(text) => text.replace(&self.workspace, workspace).into_bytes(),
+                Err(binary) => binary.into_bytes(),
+            };
+            Some((target.clone(), answer))
+        });
+        moved.collect()
+    }
 }
 
 pub struct Gateway {
@@ -54,7 +70,7 @@ struct Shared {
 struct State {
     server: Option<u16>,
     is_closed: bool,
-    old: BTreeMap<String, String>,
+    old: BTreeMap<String, Vec<u8>>,
     replayed: BTreeSet<String>,
     was_held: bool,
     /// The answers for the next run, until they are taken.
@@ -62,16 +78,17 @@ struct State {
 }
 
 /// How far what the page did before the server answered can be trusted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Trust {
     Full,
     /// It is the right page, but some request of its was kept waiting.
     PageOnly,
-    Nothing,
+    /// The answer to this request has changed.
+    Nothing(String),
 }
 
 impl Gateway {
-    pub fn start(root: PathBuf, old: BTreeMap<String, String>) -> io::Result<Self> {
+    pub fn start(root: PathBuf, old: BTreeMap<String, Vec<u8>>) -> io::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
         let port = listener.local_addr()?.port();
         let state = Mutex::new(State {
@@ -115,24 +132,24 @@ impl Gateway {
             )
         };
         self.shared.opened.notify_all();
-        let is_same = |target: &String| {
-            let said = BASE64_STANDARD.decode(&old[target]).unwrap_or_default();
+        let differs = |target: &String| {
+            let said = &old[target];
             let is_same = match &**target {
                 VOLATILE => true,
-                "/api/object_info" => essence(&said).1 == catalog,
-                _ => ask(server, target).is_ok_and(|answer| essence(&answer) == essence(&said)),
+                "/api/object_info" => essence(said).1 == catalog,
+                _ => ask(server, target).is_ok_and(|answer| essence(&answer) == essence(said)),
             };
             self.shared
                 .state()
                 .new
                 .as_mut()
-                .map(|new| new.insert(target.clone(), old[target].clone()));
-            is_same
+                .map(|new| new.insert(target.clone(), BASE64_STANDARD.encode(said)));
+            !is_same
         };
-        match (replayed.iter().all(is_same), was_held) {
-            (false, _) => Trust::Nothing,
-            (true, true) => Trust::PageOnly,
-            (true, false) => Trust::Full,
+        match replayed.into_iter().find(differs) {
+            Some(target) => Trust::Nothing(target),
+            None if was_held => Trust::PageOnly,
+            None => Trust::Full,
         }
     }
 
@@ -181,7 +198,7 @@ impl Shared {
         if state.server.is_none() {
             let replay = target
                 .as_ref()
-                .and_then(|target| BASE64_STANDARD.decode(state.old.get(target)?).ok());
+                .and_then(|target| state.old.get(target).cloned());
             state
                 .replayed
                 .extend(target.clone().filter(|_| replay.is_some()));
@@ -330,15 +347,23 @@ mod tests {
         let first = Gateway::start(root.clone(), BTreeMap::new()).unwrap();
         assert_eq!(body(&first, "/"), "page");
         assert_eq!(first.shared.file("/../other.html"), None);
-        assert_eq!(first.open(server("old"), b""), Trust::Full);
-        assert_eq!(body(&first, "/view?a&rand=1"), "old");
+        assert_eq!(first.open(server("run-a"), b""), Trust::Full);
+        assert_eq!(body(&first, "/view?a&rand=1"), "run-a");
         while first.shared.state().new.as_ref().unwrap().is_empty() {
             thread::yield_now();
         }
-        let recorded = first.take_answers().unwrap();
-        for (now, trust) in [("old", Trust::Full), ("new", Trust::Nothing)] {
-            let gateway = Gateway::start(root.clone(), recorded.clone()).unwrap();
-            assert_eq!(body(&gateway, "/view?a&rand=2"), "old");
+        let answers = first.take_answers().unwrap();
+        let recorded = Recording {
+            answers,
+            workspace: "run-a".into(),
+            web: Vec::new(),
+        };
+        for (now, trust) in [
+            ("run-b", Trust::Full),
+            ("new", Trust::Nothing("/view?a".into())),
+        ] {
+            let gateway = Gateway::start(root.clone(), recorded.answers_in("run-b")).unwrap();
+            assert_eq!(body(&gateway, "/view?a&rand=2"), "run-b");
             assert_eq!(gateway.open(server(now), b""), trust);
             assert_eq!(body(&gateway, "/view?a&rand=3"), now);
         }

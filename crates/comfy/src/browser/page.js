@@ -14,6 +14,11 @@
   const lines = [];
   let relaying = false;
   let socket;
+  let modules = [];
+
+  // A page that loads again must not bring back the last workflow.
+  localStorage.clear();
+  sessionStorage.clear();
 
   const realFetch = window.fetch;
   window.fetch = async (resource, init) => {
@@ -21,12 +26,15 @@
     const reading = (init?.method ?? "GET") === "GET";
     if (/\/api\/settings(\/|$)/.test(path) && !reading) return Response.json({});
     if (path.endsWith("/api/settings")) return Response.json(SETTINGS);
+    // The library of blueprints is megabytes to parse, and a workflow carries its own subgraphs.
+    if (path.endsWith("/api/global_subgraphs")) return Response.json({});
     const response = await realFetch(resource, init);
     if (!path.endsWith("/api/extensions")) return response;
     watchRegistrations();
     const isLeftOut = (url) =>
       options.withoutPack.some((name) => decodeURIComponent(url).startsWith(`/extensions/${name}/`));
-    return Response.json((await response.json()).filter((url) => !isLeftOut(url)));
+    modules = (await response.json()).filter((url) => !isLeftOut(url));
+    return Response.json(modules);
   };
 
   // While a prompt's messages are relayed, the page's own copy of a broadcast would be a second one.
@@ -64,16 +72,22 @@
 
   // The frontend catches what extensions throw, and logs it.
   const recordLogged = ([first, second, third], caller) => {
-    if (first === "Error loading extension") {
-      record(third, second);
+    if (caller.includes("/extensions/")) return;
+    const error = [first, second, second?.error].find((value) => value instanceof Error);
+    if (error) record(error);
+    else if (second?.error) record(second.error, homes.get(third?.extension?.name));
+  };
+
+  // Some frontends swallow a module's failure. Importing it again runs nothing, and throws the same.
+  const checkModule = async (url) => {
+    try {
+      await import(url);
+    } catch (error) {
+      record(error, url);
+      if (!(error instanceof SyntaxError)) return;
       // Only a script element tells where a syntax error is.
-      if (third instanceof SyntaxError) {
-        document.head.append(Object.assign(document.createElement("script"), { type: "module", src: second }));
-      }
-    } else if (!caller.includes("/extensions/")) {
-      const error = [first, second, second?.error].find((value) => value instanceof Error);
-      if (error) record(error);
-      else if (second?.error) record(second.error, homes.get(third?.extension?.name));
+      const script = Object.assign(document.createElement("script"), { type: "module", src: url });
+      await new Promise((resolve) => document.head.append(Object.assign(script, { onload: resolve, onerror: resolve })));
     }
   };
 
@@ -135,6 +149,9 @@
       // Reading `app.graph` before this is an error in the frontend.
       const manager = () => window.app?.extensionManager;
       while (!manager()?.workflow?.activeWorkflow || manager().spinner) await pause(10);
+      const custom = modules.filter((url) => !url.includes("extensions/core"));
+      await Promise.all(custom.map((url) => checkModule(new URL(app.api.fileURL(url), location.href).href)));
+      await pause(0);
     },
 
     async load(name, workflow, isApi) {

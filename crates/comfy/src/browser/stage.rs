@@ -23,14 +23,18 @@ pub struct Stage {
     /// Ends the rehearsal after the workflow in hand.
     is_due: Arc<AtomicBool>,
     cancelled: Arc<AtomicBool>,
-    /// With the file of its recording. `None` for an attached server, which answers already.
-    gateway: Option<(Gateway, PathBuf)>,
+    /// With the file of its recording, and the workspace's name. `None` for an attached server.
+    gateway: Option<(Gateway, PathBuf, String)>,
+    /// What became of the rehearsal, for the log.
+    pub remark: Option<String>,
 }
 
 /// Where a server of our own has things.
 pub struct Files {
     pub frontend: PathBuf,
     pub pack: PathBuf,
+    /// The name of the folder that they are in.
+    pub workspace: String,
 }
 
 impl Stage {
@@ -42,9 +46,10 @@ impl Stage {
             let recording: Option<Recording> = fs::read(&file)
                 .ok()
                 .and_then(|bytes| serde_json::from_slice(&bytes).ok());
-            let (folders, answers) = recording
-                .map(|recording| (recording.web, recording.answers))
-                .unzip();
+            let answers = recording
+                .as_ref()
+                .map(|recording| recording.answers_in(&own.workspace));
+            let folders = recording.map(|recording| recording.web);
             let started = Gateway::start(own.frontend, answers.unwrap_or_default())
                 .or_diagnostic(FAILED, || "cannot listen on loopback")?;
             view = folders.map(|folders| View {
@@ -63,7 +68,7 @@ impl Stage {
                 .filter(|planned| is_surveyed || planned.execute);
             documents
                 .extend(planned.filter_map(|planned| Document::read(&job.folder, planned).ok()));
-            gateway = Some((started, file));
+            gateway = Some((started, file, own.workspace));
         }
         let (is_due, cancelled) = (Arc::new(AtomicBool::new(false)), setup.cancelled.clone());
         let (due, with_screenshots) = (is_due.clone(), job.plan.has(Level::StaticCapture));
@@ -88,14 +93,15 @@ impl Stage {
             is_due,
             cancelled,
             gateway,
+            remark: None,
         })
     }
 
     /// Has the page show the server at `view.url`, whose `/object_info` is `catalog`.
     pub fn show(&mut self, mut view: View, catalog: &[u8]) -> Result<&mut Frontend> {
         self.is_due.store(true, Ordering::Relaxed);
-        let mut trust = Trust::Nothing;
-        if let Some((gateway, _)) = &self.gateway {
+        let mut trust = Trust::Full;
+        if let Some((gateway, ..)) = &self.gateway {
             let port = view
                 .url
                 .rsplit(':')
@@ -110,7 +116,12 @@ impl Stage {
             .take()
             .and_then(|rehearsal| rehearsal.join().ok())
         {
-            frontend.adopt(&view, trust);
+            frontend.adopt(&view, &trust);
+            if let Trust::Nothing(target) = trust {
+                self.remark = Some(format!(
+                    "the page loads again, since {target} is not as in the last run"
+                ));
+            }
             self.frontend = Some(frontend);
         }
         let frontend = self.shown()?;
@@ -128,19 +139,18 @@ impl Stage {
     /// Keeps what the page has been told so far, for the next run's rehearsal.
     pub fn save_recording(&mut self) -> Result<()> {
         let web = self.shown()?.web().folders;
-        let Some((gateway, file)) = &self.gateway else {
+        let Some((gateway, file, workspace)) = &self.gateway else {
             return Ok(());
         };
         let Some(answers) = gateway.take_answers() else {
             return Ok(());
         };
-        files::write_atomically(
-            file,
-            serde_json::json!(Recording { web, answers })
-                .to_string()
-                .as_bytes(),
-        )
-        .on(file)
+        let recording = Recording {
+            web,
+            workspace: workspace.clone(),
+            answers,
+        };
+        files::write_atomically(file, serde_json::json!(recording).to_string().as_bytes()).on(file)
     }
 }
 

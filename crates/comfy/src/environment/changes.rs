@@ -19,14 +19,20 @@ pub struct Judge<'a> {
 }
 
 impl Judge<'_> {
-    pub fn changes(&self, before: &Packages, after: &Packages) -> Vec<Problem> {
+    /// One finding for each package: an error if there is any. `conflicts` are before and after too.
+    pub fn verdict(&self, [before, after]: [&Packages; 2], conflicts: [&str; 2]) -> Vec<Problem> {
         let known = before
             .iter()
             .filter(|(name, _)| self.original.contains_key(*name));
         let changes = known.filter_map(|(name, old)| {
             self.change(name, &old.version, after.get(name).map(|new| &*new.version))
         });
-        changes.collect()
+        let mut problems: Vec<_> = changes
+            .chain(self.conflicts(conflicts[0], conflicts[1]))
+            .collect();
+        problems.sort_by_key(|problem| (problem.about.package.clone(), !problem.is_error()));
+        problems.dedup_by_key(|problem| problem.about.package.clone());
+        problems
     }
 
     pub fn change(&self, name: &str, old: &str, new: Option<&str>) -> Option<Problem> {
@@ -72,7 +78,7 @@ impl Judge<'_> {
     }
 
     /// The lines of `uv pip check` that are new: "The package `a` requires `b>2`, but …".
-    pub fn conflicts(&self, before: &str, after: &str) -> Vec<Problem> {
+    fn conflicts(&self, before: &str, after: &str) -> Vec<Problem> {
         let new = after.lines().filter(|line| !before.contains(line));
         let conflicts = new.filter_map(|line| {
             let sentence = line.strip_prefix("The package ")?;

@@ -91,8 +91,7 @@ impl Installation {
         let (venv, conflicts, layer) = installer.environment(folder.join("venv"))?;
         let known =
             fs::read_to_string(base.packages.path.join(CONFLICTS)).on(&base.packages.path)?;
-        let mut findings = judge.changes(&original, &venv.packages()?);
-        findings.extend(judge.conflicts(&known, &conflicts));
+        let findings = judge.verdict([&original, &venv.packages()?], [&known, &conflicts]);
         let findings = findings
             .into_iter()
             .map(|found| blame(found, &job.folder, requirements::FILE))
@@ -208,12 +207,11 @@ impl Installation {
                     None => problem.at(&job.folder, SCRIPT, None),
                 });
             }
-            let mut findings = judge.changes(&before, &self.venv.own_packages()?);
-            findings.extend(judge.conflicts(
-                &self.conflicts,
-                &base::conflicts(&self.venv, &self.uv, progress)?,
-            ));
-            Ok(findings)
+            let conflicts = base::conflicts(&self.venv, &self.uv, progress)?;
+            Ok(judge.verdict(
+                [&before, &self.venv.own_packages()?],
+                [&self.conflicts, &conflicts],
+            ))
         })?;
         let place = |found| {
             if pack == self.pack {

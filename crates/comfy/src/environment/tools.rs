@@ -52,18 +52,24 @@ impl Uv {
                 .for_uv()
                 .map(|(name, value)| (name.clone(), value.into())),
         );
-        if let Some(program) = platform::find_program("uv") {
+        let name = format!("uv{}", env::consts::EXE_SUFFIX);
+        // Our wheel depends on uv, and its environment need not be active.
+        let beside = || {
+            Some(
+                platform::canonical(&env::current_exe().ok()?)
+                    .ok()?
+                    .with_file_name(&name),
+            )
+            .filter(|uv| uv.is_file())
+        };
+        if let Some(program) = platform::find_program("uv").or_else(beside) {
             return Ok(Self {
                 program,
                 variables,
                 _layer: None,
             });
         }
-        let program = |layer: &Path| {
-            layer
-                .join("bin")
-                .join(format!("uv{}", env::consts::EXE_SUFFIX))
-        };
+        let program = |layer: &Path| layer.join("bin").join(&name);
         let layer = cache.layer(
             ("uv", &[]),
             |layer| program(layer).exists(),

@@ -85,7 +85,11 @@ pub fn survey_all(
         }
         interrupt::check()?;
     }
-    site.stage()?.save_recording()?;
+    let stage = site.stage()?;
+    stage.save_recording()?;
+    if let Some(remark) = stage.remark.take() {
+        pass.progress.note(&remark);
+    }
     Ok((surveys, problems))
 }
 

@@ -1,7 +1,5 @@
 //! `install`: put the pack into a ComfyUI as a user would, and see what that does to ComfyUI.
 
-use jigworks_pack::Pack;
-
 use super::{Pass, Verdict};
 use crate::problem::{Fallible, Problem};
 use crate::results::TorchTriple;
@@ -27,6 +25,8 @@ pub fn run(pass: &mut Pass<'_>, slot: &mut Option<Site>) -> Fallible<Verdict> {
             format!("attached to {}", site.api()?.url),
         ));
     };
+    let misuses = pass.pack()?.check_internals(&installation.comfyui);
+    problems.extend(misuses.into_iter().map(Problem::from));
     let packages = installation.packages()?;
     let version = |name: &str| packages.get(name).map(|package| package.version.clone());
     let provenance = &mut pass.results.provenance;
@@ -40,12 +40,7 @@ pub fn run(pass: &mut Pass<'_>, slot: &mut Option<Site>) -> Fallible<Verdict> {
     provenance.frontend_version = version("comfyui-frontend-package");
     pass.results.comfyui_commit = Some(installation.commit().to_owned());
     pass.results.comfyui_version = installation.comfyui_version();
-    let pack = Pack::open(&job.folder, Some(&job.config))?;
-    problems.extend(
-        pack.check_internals(&installation.comfyui)
-            .into_iter()
-            .map(Problem::from),
-    );
+
     let named = [
         ("ComfyUI", &pass.results.comfyui_version),
         ("Python", &provenance.python_version),

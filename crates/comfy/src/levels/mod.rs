@@ -11,7 +11,9 @@ pub mod registration;
 mod snapshots;
 mod validation;
 mod widgets;
+mod workflow;
 
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
 
 use jigworks_pack::{Level, Pack};
@@ -30,6 +32,8 @@ pub struct Pass<'a> {
     pub output: &'a OutputFolder,
     pub progress: Progress<'a>,
     pub results: Results,
+    /// The pack at rest, read once for all levels.
+    pub pack: OnceCell<Pack>,
     /// The bytes of memory of the server's machine, once it has said.
     pub total_ram: f64,
     /// The files saved since an earlier pass installed the pack.
@@ -69,9 +73,12 @@ pub fn run(level: Level, pass: &mut Pass<'_>, site: &mut Option<Site>) -> Fallib
             ))
         }
         (Level::Syntax | Level::Coverage | Level::Warnings | Level::Hazards, _) => {
-            let pack = Pack::open(&job.folder, Some(&job.config))?;
             Ok(Verdict::new(
-                pack.check(level).into_iter().map(Problem::from).collect(),
+                pass.pack()?
+                    .check(level)
+                    .into_iter()
+                    .map(Problem::from)
+                    .collect(),
                 "",
             ))
         }
@@ -89,6 +96,14 @@ pub fn run(level: Level, pass: &mut Pass<'_>, site: &mut Option<Site>) -> Fallib
 }
 
 impl Pass<'_> {
+    fn pack(&self) -> Fallible<&Pack> {
+        if let Some(pack) = self.pack.get() {
+            return Ok(pack);
+        }
+        let pack = Pack::open(&self.job.folder, Some(&self.job.config))?;
+        Ok(self.pack.get_or_init(|| pack))
+    }
+
     /// The workflows that can be read. Each of the others adds to `problems`.
     fn documents(&self, problems: &mut Vec<Problem>) -> Vec<Document> {
         let read = self.job.plan.workflows.iter().filter_map(|planned| {

@@ -11,7 +11,7 @@ use super::api::{Api, Socket};
 use super::journal::{Kind, Record};
 use super::{POLL, STACK_GRACE, Server};
 use crate::attach;
-use crate::problem::{Fallible, Problem};
+use crate::problem::{Fallible, Problem, last_lines};
 use crate::results::Sample;
 use crate::traceback;
 
@@ -222,14 +222,10 @@ impl Follower<'_> {
             trace.samples.extend(attach::sample(self.api, seconds));
             let log = attach::log_since(self.api, since).0;
             if let Some((_, stack)) = log.split_once("(prompt_worker)") {
-                let mut problem = Kind::WorkerDied
-                    .problem("ComfyUI's worker thread died")
-                    .detail(stack);
-                (problem.about.node_type, problem.about.node_id) = trace
-                    .node
-                    .clone()
-                    .map_or((None, None), |(name, id)| (Some(name), id));
-                trace.problems.push(problem);
+                let message = format!("ComfyUI's worker thread died of {}", last_lines(stack, 1));
+                trace
+                    .problems
+                    .push(Kind::WorkerDied.problem(&message).detail(stack));
                 trace.is_fatal = true;
             }
         }

@@ -40,6 +40,7 @@ class Faulty:
 
 class NoMethod(Faulty):
     FUNCTION = "exceute"
+    OUTPUT_NODE = False
 
 
 NODE_CLASS_MAPPINGS = {"Faulty": Faulty, "NoMethod": NoMethod}
