@@ -17,6 +17,7 @@ import runpy
 import select
 import socket
 import sys
+import threading
 from collections.abc import Callable, Coroutine, Sequence
 from types import ModuleType
 from typing import Any
@@ -107,6 +108,15 @@ def pause_before_packs(nodes: Any, pause: Callable[[], None]) -> None:
     nodes.init_extra_nodes = load
 
 
+def survives_fork(pack: str) -> bool:
+    """A child has none of the threads that a start-up script left, torch's included."""
+    try:
+        with open(os.path.join(pack, "prestartup_script.py"), "rb") as script:
+            return threading.active_count() == 1 and b"torch" not in script.read()
+    except FileNotFoundError:
+        return True
+
+
 def reserve_port(port: int) -> socket.socket:
     """Hold the port while ComfyUI loads, so that a second run cannot pick it too."""
     reservation = socket.socket()
@@ -137,10 +147,13 @@ def main() -> None:
         preloaded = [
             file for file in files if isinstance(file, str) and job["pack"] in file
         ]
-        if job["fork"]:
+        forks = job["fork"] and survives_fork(job["pack"])
+        if forks:
             serve_forks(commands, journal)
         reservation.close()
-        journal.write("started", pid=os.getpid(), port=port, preloaded=preloaded)
+        journal.write(
+            "started", pid=os.getpid(), port=port, preloaded=preloaded, forks=forks
+        )
         probe.attach()
 
     sys.meta_path.insert(

@@ -3,6 +3,7 @@
 import logging
 import os
 import sys
+import traceback
 from typing import Any
 
 from .journal import Journal
@@ -55,7 +56,12 @@ class Registration:
             core = CoreIds(set(ignore))
             before = dict(nodes.NODE_CLASS_MAPPINGS)
             self._complaints.seen.clear()
-            loaded: bool = await load(path, core, *rest, **options)
+            try:
+                loaded: bool = await load(path, core, *rest, **options)
+            except SystemExit:
+                # This ends ComfyUI without a word, so the log is told from where.
+                traceback.print_exc()
+                raise
             after = nodes.NODE_CLASS_MAPPINGS
             added = {
                 name: node

@@ -18,6 +18,7 @@ pub enum Record {
         pid: u32,
         port: u16,
         preloaded: Vec<PathBuf>,
+        forks: bool,
     },
     Ready {
         nodes: Vec<String>,

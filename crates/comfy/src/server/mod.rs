@@ -203,10 +203,11 @@ impl Server {
                             pid,
                             port,
                             preloaded,
+                            forks,
                         },
                         _,
                     ) => {
-                        self.job["port"] = port.into();
+                        (self.job["port"], self.job["fork"]) = (port.into(), forks.into());
                         started = Some((pid, Api::new(&format!("http://127.0.0.1:{port}"))));
                         self.preloaded = preloaded;
                         deadline = Instant::now() + STARTUP + STACK_GRACE;
