@@ -16,6 +16,8 @@ pub struct Rendered {
     pub tree: String,
     pub origin: Origin,
     pub migrations: Vec<Crossing>,
+    /// The tree that the branch had taken when this one was made.
+    pub base: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -42,6 +44,7 @@ impl Chain {
                     origin,
                     attachment,
                     migrations,
+                    base,
                     ..
                 }) => {
                     let folder = attachment
@@ -52,6 +55,7 @@ impl Chain {
                         tree: workspace.subtree(&commit.tree, folder)?,
                         origin,
                         migrations,
+                        base,
                     })
                 }
                 None if commit.message.starts_with(MOVES) => None,
@@ -143,11 +147,13 @@ impl Project<'_> {
             tree,
             origin,
             migrations,
+            base,
         } = rendered.clone();
         let trailers = Trailers {
             origin,
             tree: Some(tree),
             attachment: Some(self.path.clone()),
+            base,
             migrations,
         };
         trailers.write(&self.workspace.store.null_id())

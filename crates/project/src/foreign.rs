@@ -1,12 +1,13 @@
 //! What a project made from a Copier or Cookiecutter template has to remember.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use jigworks_harness::files::{self, FileRef};
 use jigworks_harness::{Diagnostic, OrDiagnostic, Result, text};
 use jigworks_template::{
-    Answers, Context, File, Kind, Occasion, Pins, Rendering, Value, read_copier_answers,
+    Answers, Context, File, Inputs, Kind, Occasion, Pins, Rendering, Value, read_copier_answers,
 };
 use serde::{Deserialize, Serialize};
 
@@ -33,6 +34,10 @@ pub struct Foreign {
     pub carried: BTreeMap<String, String>,
     /// The path of Copier's answers file, and a digest of what it said.
     pub answers_file: Option<(String, String)>,
+    /// Answers to questions that are gone. Copier lets templates go on reading them.
+    pub former: Answers,
+    /// The project's absolute path at first, if a rendered file shows it.
+    pub destination: Option<PathBuf>,
 }
 
 impl Foreign {
@@ -44,18 +49,39 @@ impl Foreign {
             address: self.address.clone(),
             described: self.described.clone(),
             is_cruft: self.is_cruft,
+            destination: self.destination.clone(),
             previous: Arc::new(previous),
             carried: self.carried.clone(),
             ..Occasion::default()
         })
     }
 
-    pub(crate) fn of(
-        context: &Context,
-        rendering: &Rendering,
-        occasion: &Occasion,
-    ) -> Option<Self> {
+    pub(crate) fn of(context: &Context, rendering: &Rendering, inputs: &Inputs) -> Option<Self> {
         let kind = Some(context.template().kind).filter(|kind| *kind != Kind::Native)?;
+        let occasion = &inputs.occasion;
+        let mut former = if kind == Kind::Copier {
+            inputs.recorded.clone()
+        } else {
+            Answers::new()
+        };
+        former.retain(|name, _| {
+            !context
+                .template()
+                .questions()
+                .iter()
+                .any(|question| question.name == *name)
+        });
+        let is_shown = |path: &PathBuf| {
+            let above = path
+                .parent()
+                .map(Path::to_string_lossy)
+                .filter(|above| above.len() > 1 && kind == Kind::Cookiecutter);
+            above.is_some_and(|above| {
+                rendering.files.iter().any(|file| {
+                    str::from_utf8(&file.bytes).is_ok_and(|text| text.contains(&*above))
+                })
+            })
+        };
         let file = rendering
             .answers_file
             .as_ref()
@@ -69,6 +95,12 @@ impl Foreign {
         Some(Self {
             kind,
             clock: context.clock(),
+            former,
+            destination: occasion
+                .destination
+                .clone()
+                .or(inputs.project.clone())
+                .filter(is_shown),
             folder_name: occasion.folder_name.clone(),
             address: occasion.address.clone(),
             described: said.as_ref().and_then(|(_, said)| described(said)),

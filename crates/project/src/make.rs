@@ -142,8 +142,12 @@ impl Project<'_> {
             order: options.inputs.occasion.order.clone(),
             ..occasion
         };
+        let mut recorded = taken
+            .map(|taken| taken.origin.former_answers())
+            .unwrap_or_default();
+        recorded.extend(self.answers_after(taken));
         Inputs {
-            recorded: self.answers_after(taken),
+            recorded,
             project: Some(self.location()),
             occasion,
             ..options.inputs.clone()
@@ -159,13 +163,13 @@ impl Project<'_> {
         self.workspace.warn(template.warnings.iter().cloned());
         let context = template.answer(inputs)?;
         let secrets = given_secrets(&context, inputs, previous)?;
-        let mut made = self.render(context, &inputs.occasion)?;
+        let mut made = self.render(context, inputs)?;
         made.rendered.origin.secrets = secrets;
         self.workspace.warn(made.rendering.warnings.iter().cloned());
         Ok(made)
     }
 
-    pub(crate) fn render(&self, context: Context, occasion: &Occasion) -> Result<Made> {
+    pub(crate) fn render(&self, context: Context, inputs: &Inputs) -> Result<Made> {
         let mut rendering = context.render()?;
         if context.template().kind != Kind::Native {
             // These tools leave the committing to `git add`, so their templates count on it to pass over a `.env`.
@@ -199,7 +203,7 @@ impl Project<'_> {
             )
         });
         let tree = store.edit(&store.empty_tree(), items.collect::<Vec<_>>())?;
-        let foreign = Foreign::of(&context, &rendering, occasion);
+        let foreign = Foreign::of(&context, &rendering, inputs);
         let rendered = Rendered {
             tree,
             origin: Origin {
@@ -207,6 +211,7 @@ impl Project<'_> {
                 ..self.origin_of(&context, &rendering)
             },
             migrations: Vec::new(),
+            base: None,
         };
         Ok(Made {
             context,
@@ -298,10 +303,12 @@ fn given_secrets(
         let Some(answer) = context.answers().get(name) else {
             continue;
         };
-        let is_default = question
-            .default
-            .as_ref()
-            .is_some_and(|default| default.written == *answer);
+        let is_default = question.default.as_ref().is_some_and(|default| {
+            let text = default.written.as_str().filter(|_| default.is_expression());
+            text.map_or(default.written == *answer, |text| {
+                context.evaluate(text).is_ok_and(|value| value == *answer)
+            })
+        });
         let is_supplied = inputs.typed.contains_key(name) || inputs.supplied.contains_key(name);
         if !is_default && (is_supplied || inputs.interactive) {
             given.push(name.clone());

@@ -70,6 +70,13 @@ impl Origin {
         }
     }
 
+    pub(crate) fn former_answers(&self) -> Answers {
+        self.foreign
+            .as_ref()
+            .map(|foreign| foreign.former.clone())
+            .unwrap_or_default()
+    }
+
     /// What Git knows the template's commit by: its id, or the name in Copier's answers file.
     pub(crate) fn commit_name(&self) -> Option<&String> {
         let described = self
@@ -143,6 +150,8 @@ pub struct Trailers {
     pub tree: Option<String>,
     /// From the top of the repository.
     pub attachment: Option<String>,
+    /// The rendering that the branch had taken when this one was made.
+    pub base: Option<String>,
     pub migrations: Vec<Crossing>,
 }
 
@@ -173,6 +182,7 @@ impl Trailers {
                 Vec::from_iter(self.attachment.clone()),
             ),
             ("Template-Tree", Vec::from_iter(self.tree.clone())),
+            ("Template-Base", Vec::from_iter(self.base.clone())),
             ("Template-Migration", as_json(&self.migrations)),
             (
                 "Template-Inputs",
@@ -226,6 +236,7 @@ impl Trailers {
                 .extend(serde_json::from_str::<Composed>(value)),
             "Template-Attachment" => self.attachment = Some(value.to_owned()),
             "Template-Tree" => self.tree = id(),
+            "Template-Base" => self.base = id(),
             "Template-Migration" => self
                 .migrations
                 .extend(serde_json::from_str::<Crossing>(value)),

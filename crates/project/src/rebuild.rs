@@ -1,7 +1,7 @@
 //! Rendering an earlier rendering again, from what was recorded of it.
 
 use jigworks_harness::{Diagnostic, Result};
-use jigworks_template::{Answers, Hooks, Inputs, Occasion, Request, Template, Version};
+use jigworks_template::{Answers, Hooks, Inputs, Occasion, Request, Source, Template, Version};
 
 use crate::taken::Taken;
 use crate::{Made, Options, Origin, Project, origin};
@@ -57,6 +57,7 @@ impl Project<'_> {
             interactive: false,
             ..options.inputs.clone()
         };
+        inputs.recorded.extend(origin.former_answers());
         inputs.typed.retain(|name, _| origin.secrets.contains(name));
         inputs
             .supplied
@@ -78,7 +79,7 @@ impl Project<'_> {
                 ..foreign.occasion(previous)?
             };
         }
-        self.render(template.answer(&inputs)?, &inputs.occasion)
+        self.render(template.answer(&inputs)?, &inputs)
     }
 
     /// From where the template is now, or else from where it was.
@@ -105,14 +106,18 @@ impl Project<'_> {
             } else {
                 Hooks::Skip
             };
-            Template::load(
-                &Request {
-                    root,
-                    kind,
-                    hooks,
-                    lenient: true,
-                    ..request
-                },
+            let request = Request {
+                root,
+                kind,
+                hooks,
+                lenient: true,
+                ..request
+            };
+            // Copier and Cookiecutter templates can read which revision was asked for.
+            let version = origin.pin.clone().map_or(Version::Default, Version::Named);
+            Template::from_source(
+                Source::open(&request, &options.host)?,
+                &Request { version, ..request },
                 &options.host,
             )
         };

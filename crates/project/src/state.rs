@@ -19,14 +19,22 @@ pub(crate) struct State {
 }
 
 impl State {
-    /// The ref's tip, if it is newer than what was taken.
+    /// The ref's tip, if it came after what was taken, and is not another branch's return to an older version.
     pub fn pending(&self) -> Option<&Rendered> {
-        let is_newer = self.taken.as_ref().is_none_or(|taken| {
-            self.chain
-                .position(taken)
-                .is_some_and(|position| position > 0)
-        });
-        self.chain.tip().filter(|_| is_newer)
+        let (tip, Some(taken)) = (self.chain.tip()?, &self.taken) else {
+            return self.chain.tip();
+        };
+        let position = self
+            .chain
+            .position(taken)
+            .filter(|position| *position > 0)?;
+        let mut older = self.chain.links[position..]
+            .iter()
+            .filter_map(|link| link.rendered.as_ref());
+        let tree = &older.next()?.tree;
+        let goes_back = tip.origin.commit != taken.origin.commit
+            && older.any(|old| old.origin.commit == tip.origin.commit);
+        Some(tip).filter(|tip| !goes_back || tip.base.as_ref().is_none_or(|base| base == tree))
     }
 
     pub fn taken_origin(&self) -> Option<&Origin> {

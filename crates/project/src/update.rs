@@ -171,7 +171,8 @@ impl Project<'_> {
             .iter()
             .map(|crossed| crossed.crossing.clone())
             .collect();
-        let (new, taken_tree) = (&made.rendered, self.taken_tree(state, options)?);
+        made.rendered.base = self.taken_tree(state, options)?;
+        let new = &made.rendered;
         let is_like = |tree: Option<&String>, origin: &Origin| {
             tree == Some(&new.tree)
                 && origin.composed == new.origin.composed
@@ -186,7 +187,7 @@ impl Project<'_> {
                     || !has_same_inputs
             }
             (None, Some(taken)) => {
-                !is_like(taken_tree.as_ref(), &taken.origin) || !crossed.is_empty()
+                !is_like(new.base.as_ref(), &taken.origin) || !crossed.is_empty()
             }
             (None, None) => true,
         };

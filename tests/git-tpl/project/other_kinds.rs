@@ -306,6 +306,37 @@ fn an_adopted_project_can_still_be_updated_with_copier() {
 }
 
 #[test]
+fn what_a_template_reads_besides_its_answers_does_not_vary() {
+    let with_former = copier("ci: GitHub\n", &[("f.jinja", "{{ ci }}")]);
+    init(&with_former, "");
+    release(&with_former, &[("copier.yml", "name: demo\n")]);
+    let with_path = cookiecutter(&[("{{cookiecutter.name}}/f", "{{ cookiecutter | jsonify }}")]);
+    init(&with_path, "");
+    for fixture in [with_former, with_path] {
+        let first = fixture.read("p/f");
+        fixture.up("p");
+        fixture.replace(
+            CONFIG,
+            "../t",
+            &jigworks_harness::platform::slashed(&fixture.path("t")),
+        );
+        fixture.commit("p");
+        fixture.clone_to("else/where", "--depth=1");
+        fixture
+            .tpl("else/where", "--offline diff --drift --exit-code")
+            .success();
+
+        release(&fixture, &[("NOTES", "")]);
+        fixture.up("else/where");
+        let now = fixture.read("else/where/f");
+        assert!(
+            now.lines().next() == first.lines().next() && !now.contains("else"),
+            "{now}"
+        );
+    }
+}
+
+#[test]
 fn kind_settles_a_template_with_two_manifests_for_good() {
     let fixture = cookiecutter(&[("copier.yml", ""), ("{{cookiecutter.name}}/a", "1")]);
     fixture

@@ -142,7 +142,7 @@ fn a_secret_is_not_recorded_and_never_falls_back_to_its_default() {
     let fixture = Fixture::unattached();
     fixture.write(
         "t/template.toml",
-        format!("{MANIFEST}[questions.token]\ntype = 'string'\ndefault = 'none'\nsecret = true\n"),
+        format!("{MANIFEST}[questions.token]\ntype = 'string'\ndefault = '{{{{ name }}}}'\nsecret = true\n"),
     );
     fixture.change("t/template/token.jinja", "{{ token }}\n");
     let said = fixture
@@ -160,10 +160,9 @@ fn a_secret_is_not_recorded_and_never_falls_back_to_its_default() {
     fixture.up("p");
     fixture.bump("v2");
     fixture.tpl("p", "status").exits(2);
-    assert_eq!(
-        fixture.code("p", "update --defaults"),
-        "tpl::ops::secret_needed"
-    );
+    for command in ["update --defaults", "update"] {
+        assert_eq!(fixture.code("p", command), "tpl::ops::secret_needed");
+    }
     fixture.clone_to("c", "--depth=1");
     for (folder, token) in [("p", "hunter2"), ("c", "rotated")] {
         fixture

@@ -199,6 +199,19 @@ fn each_branch_keeps_its_own_answers_and_version() {
 }
 
 #[test]
+fn a_branch_that_stays_behind_does_not_pull_the_other_back() {
+    let fixture = Fixture::new();
+    fixture.git("p", "branch old");
+    fixture.bump("v2");
+    fixture.up("p");
+    fixture.git("p", "switch -q old");
+    fixture.tpl("p", "update --ref v1 --merge").success();
+    fixture.git("p", "switch -q main");
+    fixture.tpl("p", "status").success();
+    assert_eq!(fixture.json("p", "merge")["result"], "upToDate");
+}
+
+#[test]
 fn a_plain_git_merge_counts_as_taken() {
     let fixture = customised();
     fixture.bump("v2");

@@ -92,21 +92,9 @@ impl Workspace {
         if self.is_merging() {
             return Ok(());
         }
-        let committed = self
-            .store
-            .file_at(&journal.from, &journal.path)?
-            .map(|bytes| bytes.to_vec());
-        let [committed, on_disk, before] = [
-            committed,
-            self.read_attachment(&journal.path)?,
-            Some(journal.attachment.clone().into_bytes()),
-        ]
-        .map(|bytes| bytes.map(|bytes| files::with_line_ends(&bytes, b"\n")));
-        if on_disk == committed
-            && before != committed
-            && self.repository.commit("@{1}")? == journal.previous
+        if self.repository.commit("@{1}")? == journal.previous
+            && self.restore_attachment(&journal)?
         {
-            self.write_attachment(&journal.path, &journal.attachment)?;
             let message = format!(
                 "{} has the answers of the aborted merge again, uncommitted",
                 journal.path
@@ -146,8 +134,26 @@ impl Workspace {
                 .run()?;
             self.remove_merge_files();
         }
-        self.write_attachment(&journal.path, &journal.attachment)?;
+        self.restore_attachment(journal)?;
         self.forget()
+    }
+
+    /// Whether it had to be put back. One that the user has edited since is left as it is.
+    fn restore_attachment(&self, journal: &Journal) -> Result<bool> {
+        let plain = |bytes: &[u8]| files::with_line_ends(bytes, b"\n");
+        let committed = self
+            .store
+            .file_at(&journal.from, &journal.path)?
+            .map(|bytes| plain(&bytes));
+        let on_disk = self
+            .read_attachment(&journal.path)?
+            .map(|bytes| plain(&bytes));
+        let is_lost = (on_disk.is_none() || on_disk == committed)
+            && on_disk != Some(plain(journal.attachment.as_bytes()));
+        if is_lost {
+            self.write_attachment(&journal.path, &journal.attachment)?;
+        }
+        Ok(is_lost)
     }
 
     /// Whether the file on disk is what the merge wrote, or began to write.
