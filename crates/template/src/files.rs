@@ -8,6 +8,8 @@ use rustc_hash::FxHashMap;
 
 use crate::jinja::{Engine, Program};
 
+const BYTES_FOR_A_THREAD: usize = 256 << 10;
+
 /// A file below a template's root.
 #[derive(Clone, Debug)]
 pub struct SourceFile {
@@ -41,10 +43,35 @@ pub(crate) struct Compiled {
     pub folders: Vec<Segment>,
     /// For each source file, its name and its body.
     pub files: Vec<(Segment, Option<Result<Program>>)>,
+    /// How many files are worth handing to another thread.
+    pub grain: usize,
+}
+
+/// Whether the files' pieces are mostly their own, going by a sample. Few files are not worth sampling.
+fn share_little(files: &[SourceFile], engine: &Engine) -> bool {
+    const SAMPLE: usize = 24;
+    let bodies: Vec<_> = files
+        .iter()
+        .filter(|file| file.is_templated)
+        .map(|file| &file.bytes)
+        .collect();
+    bodies.len() > 4 * SAMPLE
+        && !engine.pieces_repeat(bodies.iter().step_by(bodies.len() / SAMPLE).copied())
 }
 
 impl Compiled {
-    pub fn new(files: &[SourceFile], engine: &Engine) -> Self {
+    /// `is_rendered_once` allows bodies to be compiled as they run, which keeps less in memory.
+    pub fn new(files: &[SourceFile], engine: &Engine, is_rendered_once: bool) -> Self {
+        let defers = is_rendered_once && engine.dialect().is_pure && share_little(files, engine);
+        let body = |file: &SourceFile| {
+            if defers {
+                Ok(Engine::defer_file(&file.path, &file.bytes))
+            } else {
+                engine.compile_file(&file.path, &file.bytes)
+            }
+        };
+        let bytes: usize = files.iter().map(|file| file.bytes.len()).sum();
+        let grain = (BYTES_FOR_A_THREAD * files.len() / bytes.max(1)).clamp(1, 64);
         let segment = |parent, text: &str, source: &str, is_templated: bool| Segment {
             parent,
             text: text.to_owned(),
@@ -78,7 +105,7 @@ impl Compiled {
         let files = files
             .par_iter()
             .zip(parents)
-            .with_min_len(8)
+            .with_min_len(grain.div_ceil(8))
             .map(|(file, parent)| {
                 let name = segment(
                     parent,
@@ -86,15 +113,12 @@ impl Compiled {
                     &file.path,
                     file.name.matches('/').count() < file.templated_names,
                 );
-                (
-                    name,
-                    file.is_templated
-                        .then(|| engine.compile_file(&file.path, &file.bytes)),
-                )
+                (name, file.is_templated.then(|| body(file)))
             });
         Self {
             files: files.collect(),
             folders,
+            grain,
         }
     }
 }

@@ -102,7 +102,11 @@ impl Template {
             core.warnings.extend(lint::undeclared_names(&core));
         }
         let compiled = match request.reading {
-            Reading::Everything => Compiled::new(&core.files, &core.bodies),
+            Reading::Everything => Compiled::new(
+                &core.files,
+                &core.bodies,
+                !request.testing && !request.coverage,
+            ),
             Reading::Manifest | Reading::Text => Compiled::default(),
         };
         let coverage = core

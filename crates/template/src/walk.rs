@@ -103,7 +103,11 @@ impl Context {
             || !template.bodies.dialect().is_pure;
         let files = template.files.par_iter().zip(&compiled.files).enumerate();
         let results: Vec<_> = files
-            .with_min_len(if is_orderly { usize::MAX } else { 64 })
+            .with_min_len(if is_orderly {
+                usize::MAX
+            } else {
+                compiled.grain
+            })
             .map(render)
             .collect();
         let mut files = Vec::with_capacity(results.len());

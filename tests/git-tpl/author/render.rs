@@ -335,3 +335,23 @@ fn completions_and_the_manual_cover_the_subcommands() {
             .contains(r"\-\-lenient")
     );
 }
+
+#[test]
+fn many_files_that_share_nothing_render_and_fail_like_a_few() {
+    let sandbox = template("", "");
+    for number in 0..200 {
+        sandbox.write(
+            format!("t/template/{number}.jinja"),
+            format!("{{{{ [{number}, 'x'] }}}}\n"),
+        );
+    }
+    render(&sandbox, "").success();
+    assert_eq!(sandbox.read("out/77"), "[77, \"x\"]\n");
+    let error = &render(sandbox.write("t/template/77.jinja", "\n{{ typo }}"), "")
+        .exits(1)
+        .json()["error"];
+    assert_eq!(
+        (&error["file"], &error["line"]),
+        (&"template/77.jinja".into(), &2.into())
+    );
+}

@@ -9,7 +9,7 @@ use jigworks_harness::{Diagnostic, Result, text};
 use super::engine::piece_name;
 use super::error::{self, LIMIT};
 use super::probes::Hits;
-use super::program::{Part, Program, RESULT, Text};
+use super::program::{Origin, Part, Program, RESULT, Text};
 use super::{Engine, Taken, from_jinja};
 use crate::Value;
 
@@ -59,6 +59,11 @@ impl<'a> Evaluation<'a> {
     }
 
     pub fn bytes(&self, program: &Program) -> Result<Vec<u8>> {
+        if let Origin::Passing(path) = &program.text.origin {
+            // A failure is left to the usual way, which places it and applies the limits piece by piece.
+            let usual = || self.bytes(&self.engine.compile_file(path, &program.text.bytes)?);
+            return self.in_passing(&program.text).map_or_else(usual, Ok);
+        }
         let mut bytes = Vec::with_capacity(program.text.bytes.len());
         let mut taken = Vec::new();
         let mut index = 0;
@@ -101,6 +106,21 @@ impl<'a> Evaluation<'a> {
         }
         self.record(&taken);
         Ok(bytes)
+    }
+
+    fn in_passing(&self, text: &Text) -> Option<Vec<u8>> {
+        let lowered = text.lower(&self.engine.shared, false).ok()?;
+        let template = self
+            .engine
+            .environment
+            .template_from_str(&lowered.pieces.first()?.text)
+            .ok()?;
+        let mut bytes = Vec::with_capacity(text.bytes.len());
+        template
+            .render_captured_to(self.context.clone(), Bounded(&mut bytes))
+            .ok()?;
+        let made = bytes.len().saturating_sub(text.bytes.len());
+        (self.written.fetch_add(made, Ordering::Relaxed) + made <= MOST_OUTPUT).then_some(bytes)
     }
 
     pub fn text(&self, program: &Program) -> Result<String> {

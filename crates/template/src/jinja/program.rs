@@ -23,6 +23,8 @@ pub(super) enum Origin {
     File(Arc<str>),
     /// With its id.
     Partial(Arc<str>, usize),
+    /// A file that is neither cut nor compiled until it runs, and of which nothing is kept.
+    Passing(Arc<str>),
     /// The last part of this path.
     Path(Arc<str>),
     /// A string of a manifest; `true` if one `{{ … }}` keeps its type.
@@ -88,6 +90,34 @@ impl Engine {
         })
     }
 
+    /// For a file that will run once, and shares few pieces with others.
+    pub fn defer_file(path: &Arc<str>, bytes: &Arc<Vec<u8>>) -> Program {
+        let text = Text {
+            bytes: Arc::clone(bytes),
+            origin: Origin::Passing(Arc::clone(path)),
+        };
+        Program {
+            text,
+            parts: Vec::new(),
+            first_branches: Vec::new(),
+            is_typed: false,
+        }
+    }
+
+    /// Whether most pieces of these files are repeats, so that cutting files saves work.
+    pub fn pieces_repeat<'a>(&self, files: impl Iterator<Item = &'a Arc<Vec<u8>>>) -> bool {
+        let texts = files.map(|bytes| Text {
+            bytes: Arc::clone(bytes),
+            origin: Origin::File("".into()),
+        });
+        let pieces: Vec<_> = texts
+            .flat_map(|text| text.lower(&self.shared, false))
+            .flat_map(|lowered| lowered.pieces)
+            .collect();
+        let distinct: rustc_hash::FxHashSet<_> = pieces.iter().map(|piece| &piece.text).collect();
+        3 * distinct.len() <= pieces.len()
+    }
+
     /// Compiles `name`, which is the last part of `path`.
     pub fn compile_name(&self, name: &str, path: &str) -> Result<Program> {
         self.compile(Text {
@@ -141,7 +171,10 @@ impl Engine {
 impl Text {
     fn path(&self) -> &str {
         match &self.origin {
-            Origin::File(path) | Origin::Partial(path, _) | Origin::Path(path) => path,
+            Origin::File(path)
+            | Origin::Passing(path)
+            | Origin::Partial(path, _)
+            | Origin::Path(path) => path,
             Origin::Manifest(place, _) => &place.file,
         }
     }

@@ -115,7 +115,6 @@ fn jinja_findings(core: &Core) -> Vec<Diagnostic> {
     let bodies = core
         .files
         .par_iter()
-        .with_min_len(16)
         .flat_map_iter(|file| checker.body(file));
     let mut findings: Vec<_> = bodies.collect();
     findings.extend(checker.names_and_partials());
