@@ -19,6 +19,7 @@ fn whatever_runs_away_gets_a_diagnostic() {
         "{{ 'x' * 50000000 }}".repeat(50),
         grown("'x'", "n.v ~ n.v", 40),
         grown("'x'", "n.v + n.v", 40),
+        grown("[1]", "n.v + n.v", 40),
         grown("[]", "[n.v]", 100_000),
         format!(
             "{{% if false %}}{}{{% endif %}}",

@@ -5,7 +5,7 @@ use minijinja::{Error, ErrorKind};
 
 use crate::Value;
 
-const MOST_ITEMS: usize = 1_000_000;
+pub(super) const MOST_ITEMS: usize = 1_000_000;
 pub(super) const DEEPEST: usize = 100;
 
 pub fn to_jinja(value: &Value) -> minijinja::Value {

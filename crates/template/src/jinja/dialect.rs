@@ -16,7 +16,8 @@ pub struct Dialect {
     pub syntax: SyntaxConfig,
     /// For Jinja2, whose texts are translated before MiniJinja reads them.
     pub python: Option<python::Syntax>,
-    /// Filters that take the place of an operator, such as `%`, or follow a literal: `[]`, `()`, `{}`.
+    /// Filters that take the place of an operator, such as `%`, or follow a literal: `[]`, `()`, `{}`;
+    /// or a sum: `(+)`.
     pub replacements: &'static [(&'static str, &'static str)],
     /// A filter that goes before each of these filters, and after each of their arguments.
     pub coercions: (&'static str, &'static [&'static str]),

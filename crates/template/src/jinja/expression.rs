@@ -253,6 +253,12 @@ impl<'a> Lowering<'a> {
             self.put(")");
             return Level::Pipe;
         }
+        if symbol == "+" && self.dialect.replacement("(+)").is_some() {
+            self.put("(");
+            self.sum(binary);
+            self.put(")");
+            return self.replaced("(+)");
+        }
         self.at(
             if level == Level::Comparison {
                 right
@@ -265,6 +271,16 @@ impl<'a> Lowering<'a> {
         self.put(symbol);
         self.at(right, &binary.right);
         level
+    }
+
+    /// A whole chain of additions, with no brackets between them.
+    fn sum(&mut self, binary: &BinOp<'a>) {
+        match &binary.left {
+            Expr::BinOp(left) if matches!(left.op, BinOpKind::Add) => self.sum(left),
+            left => self.at(Level::Sum, left),
+        }
+        self.put(" +");
+        self.at(Level::Concatenation, &binary.right);
     }
 
     fn inline_conditional(&mut self, conditional: &Spanned<IfExpr<'a>>) -> Level {

@@ -24,6 +24,7 @@ pub fn dialect() -> Dialect {
             ("~", "__concat"),
             ("%", "__remainder"),
             ("//", "__quotient"),
+            ("(+)", "__short"),
             ("[]", "__list"),
             ("{}", "__map"),
         ],

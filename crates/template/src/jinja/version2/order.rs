@@ -4,10 +4,17 @@ use minijinja::value::{Kwargs, Rest, ValueKind, ValueOrKwargs};
 use minijinja::{Environment, Error, State, Value, filters};
 
 use super::printing::too_large;
-use crate::jinja::convert::DEEPEST;
+use crate::jinja::convert::{DEEPEST, MOST_ITEMS};
 
 pub fn restore(environment: &mut Environment<'static>) {
     environment.add_filter("__list", shallow);
+    // The engine joins lists lazily and for free, so that a doubled one would outgrow memory unnoticed.
+    environment.add_filter("__short", |sum: Value| {
+        match sum.as_object().and_then(|_| sum.len()) {
+            Some(length) if length > MOST_ITEMS => Err(too_large()),
+            _ => Ok(sum),
+        }
+    });
     environment.add_filter("__map", sorted_map);
     environment.add_function("dict", |base: Option<Value>, entries: Kwargs| {
         sorted_map(minijinja::functions::dict(base, entries)?)

@@ -5,7 +5,7 @@ use std::fmt::{self, Write};
 use minijinja::value::{Kwargs, StringInput, ValueKind};
 use minijinja::{Environment, Error, State, Value, filters};
 
-use crate::jinja::convert::DEEPEST;
+use crate::jinja::convert::{DEEPEST, MOST_ITEMS};
 use crate::jinja::error::{LIMIT, failure};
 
 const LONGEST_STRING: usize = 32 << 20;
@@ -138,7 +138,7 @@ fn bounded(text: fmt::Arguments<'_>) -> Result<String, Error> {
 
 pub fn too_large() -> Error {
     let message = format!(
-        "a value is over the limit of {} MiB or {DEEPEST} levels",
+        "a value is over the limit of {} MiB, {MOST_ITEMS} items or {DEEPEST} levels",
         LONGEST_STRING >> 20
     );
     failure(
