@@ -61,7 +61,7 @@ def cookiecutter(job: dict[str, Any]) -> dict[str, Any]:
 
 def run(path: Path) -> None:
     job = json.loads(path.read_text(encoding="utf-8"))
-    with importlib.import_module("time_machine").travel(job["clock"]):
+    with importlib.import_module("time_machine").travel(job["clock"], tick=False):
         answers = copier(job) if job["kind"] == "copier" else cookiecutter(job)
     path.write_text(json.dumps(answers, default=str), encoding="utf-8")
 

@@ -3,8 +3,8 @@
 use jigworks_harness::Result;
 
 use super::{Manifest, Sight, from_python, to_python};
-use crate::ask::Origin;
 use crate::python::object::locked;
+use crate::settle::Origin;
 use crate::{Choice, Question, Value, cookiecutter, copier};
 
 impl Sight<'_> {
@@ -162,11 +162,20 @@ impl Sight<'_> {
                 .questions()
                 .iter()
                 .filter(|question| !question.secret);
-            *recorded = public
-                .filter_map(|question| {
-                    Some((question.name.clone(), original.get(&question.name)?.clone()))
-                })
+            let settled = public.filter_map(|question| {
+                Some((question.name.clone(), original.get(&question.name)?.clone()))
+            });
+            let own = std::mem::replace(recorded, settled.collect());
+            // What an extension makes may be a secret too, if it looks like one.
+            let is_token = |text: &str| text.len() >= 12 && !text.contains([' ', '@']);
+            let made = recorded.iter().filter(|(name, value)| {
+                own.get(*name) != Some(value) && !locked(&session.given).contains_key(*name)
+            });
+            let tokens: Vec<_> = made
+                .filter(|(_, value)| value.as_str().is_some_and(is_token))
+                .map(|(name, _)| name.clone())
                 .collect();
+            locked(&session.by_chance).extend(tokens);
         }
         // A value drawn at random may be a secret, unless Copier's answers file shows it anyway.
         if !template.files().iter().any(|file| {

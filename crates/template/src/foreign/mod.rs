@@ -6,8 +6,10 @@ mod dialect;
 mod hooks;
 mod original;
 mod rendering;
+mod scratch;
 mod shelf;
 mod sight;
+mod submodules;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -25,9 +27,10 @@ use crate::{
 };
 pub(crate) use dialect::Options;
 pub use hooks::Hooks;
-pub(crate) use hooks::{Action, Hook, Runner, Scratch};
+pub(crate) use hooks::{Action, Hook, Runner};
 pub(crate) use original::refusal;
 pub(crate) use rendering::Plan;
+pub(crate) use scratch::Scratch;
 pub(crate) use shelf::Shelf;
 pub(crate) use sight::{Session, Sight, from_python, placed, to_python};
 

@@ -7,7 +7,8 @@ use std::process::Command;
 use jigworks_harness::{Diagnostic, OrDiagnostic, Result, platform, text};
 use serde_json::json;
 
-use super::hooks::{Runner, SCRATCH, Scratch};
+use super::hooks::Runner;
+use super::scratch::{SCRATCH, Scratch};
 use super::{Foreign, Hooks, Manifest, Sight, from_python};
 use crate::host::HOW_TO_TRUST;
 use crate::python::object::locked;

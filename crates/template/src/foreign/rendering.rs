@@ -6,7 +6,8 @@ use std::sync::atomic::Ordering;
 
 use jigworks_harness::{Diagnostic, OrDiagnostic, Result, files, text};
 
-use super::hooks::{self, Hook, Runner, SCRATCH, Scratch};
+use super::hooks::{Hook, Runner};
+use super::scratch::{self, SCRATCH, Scratch};
 use super::{Hooks, Manifest, Sight, chance, original};
 use crate::python::object::locked;
 use crate::render::sort_apart;
@@ -131,7 +132,7 @@ impl Context {
                 .warnings
                 .push(Diagnostic::warning("tpl::hooks::skipped", message));
         } else if has_hooks {
-            hooks::separate_ignored(&mut rendering, |file| file.hooked);
+            scratch::separate_ignored(&mut rendering, |file| file.hooked);
         }
         if let Manifest::Copier(manifest) = &foreign.manifest {
             manifest.finish(asked, &mut rendering)?;
@@ -142,10 +143,10 @@ impl Context {
 
     /// The whole template counts as code here, since any of it may draw on chance.
     fn by_original(&self, asked: &Sight<'_>) -> Result<Rendering> {
-        let (shelf, previous) = (&asked.foreign.shelf, &asked.occasion().previous);
+        let (all, previous) = (&asked.foreign.shelf, &asked.occasion().previous);
         let mut rendering = original::render(asked)?;
         if !previous.is_empty() {
-            let code = shelf.texts(&shelf.paths().collect::<Vec<_>>())?;
+            let code = all.texts(&all.paths().collect::<Vec<_>>())?;
             chance::keep_from_hooks(&mut rendering.files, previous, &code, &self.known_text(&[]));
         }
         Ok(rendering)
@@ -189,8 +190,16 @@ impl Context {
         let files = files
             .iter()
             .map(|file| format!("{}\n{}\n", file.path, String::from_utf8_lossy(&file.bytes)));
+        let answers = self.recorded().into_values();
+        // Code often joins the words of an answer, as in `MyApp`.
+        let spellings = |text: String| {
+            format!(
+                "{text}\n{}\n",
+                text.replace(|letter: char| !letter.is_alphanumeric(), "")
+            )
+        };
         files
-            .chain(self.answers().values().map(|value| format!("{value}\n")))
+            .chain(answers.map(|answer| spellings(answer.to_string())))
             .collect()
     }
 
@@ -226,10 +235,11 @@ impl Context {
         }
         rendering.hooks.extend(labels);
         let mut code = plan.all().map(Hook::code).collect::<Vec<_>>().join("\n");
-        if code.contains(&copy) {
+        let reads_template = code.contains(&copy);
+        if reads_template {
             foreign.shelf.write_to(&scratch.template())?;
         }
-        let known = self.known_text(if shifted.is_empty() {
+        let mut known = self.known_text(if shifted.is_empty() {
             &rendering.files
         } else {
             shifted
@@ -243,6 +253,17 @@ impl Context {
         .run(rendering, &occasion.carried)?;
         if !occasion.previous.is_empty() {
             code.push_str(&foreign.shelf.scripts_named_in(&code)?);
+            // A hook may have moved the template's own random values to another file.
+            code.push_str(if shifted.is_empty() { "" } else { "\nrandom" });
+            known.push_str(
+                &foreign.shelf.texts(
+                    &foreign
+                        .shelf
+                        .paths()
+                        .filter(|_| reads_template)
+                        .collect::<Vec<_>>(),
+                )?,
+            );
             chance::keep_from_hooks(&mut rendering.files, &occasion.previous, &code, &known);
         }
         Ok(())

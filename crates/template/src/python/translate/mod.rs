@@ -5,6 +5,7 @@
 
 mod expression;
 mod lexer;
+mod macros;
 mod statement;
 
 use lexer::Token;
