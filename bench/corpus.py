@@ -132,7 +132,6 @@ def make_tools(arguments: argparse.Namespace, scratch: Path) -> Tools:
         environment[f"GIT_CONFIG_KEY_{index}"] = key
         environment[f"GIT_CONFIG_VALUE_{index}"] = value
     environment["GIT_TPL_CACHE_DIR"] = str(scratch / "cache")
-    environment["PYTHONDONTWRITEBYTECODE"] = "1"
     environment["PATH"] += os.pathsep + str(arguments.peers.resolve())
     return Tools(
         arguments.ours.resolve(), arguments.peers.resolve(), scratch, environment
