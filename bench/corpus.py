@@ -154,6 +154,23 @@ def read_tree(top: Path) -> Tree:
     return tree
 
 
+def fill_blanks(questions: list[Any]) -> Answers:
+    """An answer for each question that has no default."""
+    answers: Answers = {}
+    for question in questions:
+        name, choices = question["name"], question.get("choices")
+        if question["default"] not in (None, "") or question["when"] is False:
+            continue
+        if choices:
+            first = choices[0]["value"]
+            answers[name] = [first] if question["type"] == "multi_choice" else first
+        elif question["type"] == "string":
+            answers[name] = "demo@example.org" if "mail" in name else "demo"
+        else:
+            answers[name] = 1
+    return answers
+
+
 def vary(questions: list[Any], listed: Answers, seed: int) -> Answers:
     """Other answers: for seed 0 the opposite of each default, then a random mix."""
     chance = random.Random(seed)
@@ -211,10 +228,12 @@ def check(tools: Tools, template: Template, sets: int) -> list[str]:
     listing = json.loads(
         tools.run([tools.ours, *command, "--ref", template.commit]).stdout
     )
-    cells = [compare(tools, template, template.answers) or "refused by the original"]
+    questions = listing.get("questions", [])
+    listed = template.answers if template.is_known else fill_blanks(questions)
+    cells = [compare(tools, template, listed) or "refused by the original"]
     for seed in range(MOST_TRIES):
         if len(cells) < sets:
-            answers = vary(listing.get("questions", []), template.answers, seed)
+            answers = vary(questions, listed, seed)
             cells += filter(None, [compare(tools, template, answers)])
     return cells + ["refused by the original"] * (sets - len(cells))
 

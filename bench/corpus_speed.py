@@ -53,7 +53,8 @@ def time_update(tools: Tools, template: Template, runs: int) -> list[Timing]:
     time_once([tools.ours, "adopt", "--skip-hooks"], project, tools.environment)
     # Copier runs migrations even when it skips tasks, so it is not trusted with those.
     manifest = next(template.folder.glob("copier.y*ml")).read_text("utf-8")
-    trust = ["--trust"] if template.is_known and "_migrations" not in manifest else []
+    needs_trust = "_jinja_extensions" in manifest and "_migrations" not in manifest
+    trust = ["--trust"] if template.is_known and needs_trust else []
     theirs: list[str | Path] = [tools.peers / "copier", "update", "-lqT", *trust]
     theirs += ["--answers-file", answers, "--vcs-ref", template.commit]
     ours: list[str | Path] = [tools.ours, "update", "--merge", "--skip-hooks"]
