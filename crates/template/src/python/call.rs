@@ -88,6 +88,18 @@ impl<'a> Call<'a> {
         Ok(self.bind([name])?[0])
     }
 
+    /// What a filter is applied to, which has to be a string.
+    pub fn string<'v>(&self, subject: &'v Value) -> Result<&'v str> {
+        let wrong = || {
+            fail(format!(
+                "`{}` takes a string, not a {}",
+                self.name,
+                print::type_name(subject)
+            ))
+        };
+        subject.as_str().map_or_else(wrong, Ok)
+    }
+
     pub fn unknown<T>(&self, subject: &Value) -> Result<T> {
         let message = format!(
             "`{}` on a {} does not exist or is not supported",

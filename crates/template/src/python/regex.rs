@@ -218,19 +218,6 @@ fn reference(text: &str) -> Option<(&str, &str)> {
     text.strip_prefix("g<")?.split_once('>')
 }
 
-fn subject<'a>(value: &'a Value, call: &Call<'_>) -> Result<&'a str> {
-    value.as_str().map_or_else(
-        || {
-            fail(format!(
-                "`{}` takes a string, not a {}",
-                call.name,
-                print::type_name(value)
-            ))
-        },
-        Ok,
-    )
-}
-
 pub(super) fn replace(_: &mut State, value: &Value, call: &Call<'_>) -> Result {
     let [pattern, replacement, ignore_case] =
         call.bind(["pattern", "replacement", "ignorecase"])?;
@@ -248,7 +235,7 @@ pub(super) fn search(_: &mut State, value: &Value, call: &Call<'_>) -> Result {
         named: call.named.clone(),
     };
     let [pattern, ignore_case, multiline] = call.bind(["regex", "ignorecase", "multiline"])?;
-    let text = subject(value, &call)?;
+    let text = call.string(value)?;
     let pattern = Pattern::with_flags(pattern, text, ignore_case, multiline.flag(false))?;
     let Some(found) = pattern.find(text, 0)? else {
         return Ok(().into());
@@ -273,7 +260,7 @@ pub(super) fn search(_: &mut State, value: &Value, call: &Call<'_>) -> Result {
 
 pub(super) fn find_all(_: &mut State, value: &Value, call: &Call<'_>) -> Result {
     let [pattern, multiline, ignore_case] = call.bind(["regex", "multiline", "ignorecase"])?;
-    let text = subject(value, call)?;
+    let text = call.string(value)?;
     let all =
         Pattern::with_flags(pattern, text, ignore_case, multiline.flag(false))?.find_all(text)?;
     Ok(list(all.iter().map(|found| match &found.groups[..] {
@@ -295,7 +282,8 @@ pub(super) fn escape(_: &mut State, value: &Value, call: &Call<'_>) -> Result {
             .into_iter()
             .chain([letter])
     };
-    Ok(subject(value, call)?
+    Ok(call
+        .string(value)?
         .chars()
         .flat_map(escape)
         .collect::<String>()

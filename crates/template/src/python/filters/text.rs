@@ -126,19 +126,6 @@ fn like(original: &Value, text: impl Into<String>) -> Value {
     }
 }
 
-fn string<'a>(value: &'a Value, call: &Call<'_>) -> Result<&'a str> {
-    value.as_str().map_or_else(
-        || {
-            fail(format!(
-                "`{}` takes a string, not a {}",
-                call.name,
-                print::type_name(value)
-            ))
-        },
-        Ok,
-    )
-}
-
 fn method(_: &mut State, value: &Value, call: &Call<'_>) -> Result {
     Ok(like(
         value,
@@ -162,7 +149,7 @@ fn indent(_: &mut State, value: &Value, call: &Call<'_>) -> Result {
         Some(margin) => margin.to_owned(),
         None => " ".repeat(width.size_or(4)?),
     };
-    let whole = format!("{}\n", string(value, call)?);
+    let whole = format!("{}\n", call.string(value)?);
     let lines = strings::lines(&whole, false);
     check_size(lines.len().saturating_mul(margin.len()))?;
     let lines = lines.iter().enumerate().map(|(index, line)| {
@@ -182,10 +169,10 @@ fn truncate(_: &mut State, value: &Value, call: &Call<'_>) -> Result {
     let Some(room) = length.checked_sub(end.chars().count()) else {
         return fail("the length is shorter than the ending");
     };
-    if value.is_undefined() || string(value, call)?.chars().count() <= length + leeway.size_or(5)? {
+    if value.is_undefined() || call.string(value)?.chars().count() <= length + leeway.size_or(5)? {
         return Ok(value.clone());
     }
-    let kept: String = string(value, call)?.chars().take(room).collect();
+    let kept: String = call.string(value)?.chars().take(room).collect();
     let whole_words = kept.rsplit_once(' ').filter(|_| !kills_words.flag(false));
     Ok(like(
         value,
@@ -206,7 +193,7 @@ fn wordwrap(_: &mut State, value: &Value, call: &Call<'_>) -> Result {
     }
     let wrap =
         |line| wrap::wrap(line, width, long_words.flag(true), hyphens.flag(true)).join(separator);
-    Ok(strings::lines(string(value, call)?, false)
+    Ok(strings::lines(call.string(value)?, false)
         .into_iter()
         .map(wrap)
         .collect::<Vec<_>>()
