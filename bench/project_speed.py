@@ -47,7 +47,7 @@ def git(folder: Path, *arguments: str, stream: str = "") -> str:
 
 
 def grow(project: Path, commits: int, files: int) -> None:
-    """Add history to a project: the first commit brings the files, the others edit one."""
+    """Add commits: the first brings the files, and the others edit one."""
     parent = "from refs/heads/main^0\n" * bool(git(project, "branch"))
     start = "commit refs/heads/main\ncommitter B <b@example.com> now\ndata 0\n"
     added = (f"M 644 inline own/{n // 100}/{n}\ndata 0\n" for n in range(files))

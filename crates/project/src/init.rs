@@ -100,6 +100,10 @@ impl Workspace {
         if !init.no_merge {
             self.check_no_edits()?;
         }
+        if options.inputs.interactive {
+            // Before the questions, so that no answer is typed in vain.
+            self.repository.author()?;
+        }
         let mut state = project.state_for_init(init.force)?;
         let made = project.make_after(template, &mut state, options)?;
         let (note, remotes) = (made.context.note()?, made.context.remotes()?);

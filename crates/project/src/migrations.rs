@@ -101,7 +101,7 @@ pub(crate) fn check_moves(store: &Store, base: &Rendered, made: &Made) -> Result
                     );
                 }
                 Some(item) => {
-                    tree = store.edit(&store.edit(&tree, [(from, None)])?, [(to, Some(item))])?
+                    tree = store.edit(&store.edit(&tree, [(from, None)])?, [(to, Some(item))])?;
                 }
                 None if could_render(from, &base.origin, made)? => {}
                 None => {

@@ -120,22 +120,21 @@ impl BackportArgs {
         command: &str,
     ) -> Result<()> {
         let say = |line: String| global.say(text::printable(&line));
-        backport
-            .skipped
-            .iter()
-            .for_each(|skipped| say(format!("  skipped {}: {}", skipped.path, skipped.reason)));
-        patch.files.iter().for_each(|file| {
+        for skipped in &backport.skipped {
+            say(format!("  skipped {}: {}", skipped.path, skipped.reason));
+        }
+        for file in &patch.files {
             say(format!(
                 "  {} ← {} (+{} -{})",
                 file.source, file.rendered, file.insertions, file.deletions
-            ))
-        });
-        patch.unsubstituted.iter().for_each(|line| {
+            ));
+        }
+        for line in &patch.unsubstituted {
             say(format!(
                 "  line {} of {} is sent as: {}",
                 line.line, line.path, line.patched
-            ))
-        });
+            ));
+        }
         if patch.files.is_empty() {
             if !self.list_hunks {
                 global.say("Nothing to backport");
@@ -143,9 +142,9 @@ impl BackportArgs {
             return Ok(());
         }
         match &self.output {
-            Some(path) => files::write_atomically(path, patch.text.as_bytes())
+            Some(file) => files::write_atomically(file, patch.text.as_bytes())
                 .or_diagnostic("tpl::backport::output_write", || {
-                    format!("cannot write {}", path.display())
+                    format!("cannot write {}", file.display())
                 })?,
             None if global.json => {}
             None => output::data(&patch.text)?,
@@ -161,8 +160,8 @@ fn apply_command(backport: &Backport<'_>, patch: &Patch) -> String {
             .all(|character| character.is_alphanumeric() || "/._-".contains(character))
     };
     let folder = match backport.template_folder() {
-        Some(path) if is_plain(&path) => path,
-        Some(path) => format!("'{}'", path.replace('\'', r"'\''")),
+        Some(folder) if is_plain(&folder) => folder,
+        Some(folder) => format!("'{}'", folder.replace('\'', r"'\''")),
         None => "<your-template-clone>".to_owned(),
     };
     format!(

@@ -319,7 +319,7 @@ impl World {
                 self.publish(files);
             }
             Step::TemplateReverts => {
-                self.publish(self.templates[self.templates.len().saturating_sub(2)].clone())
+                self.publish(self.templates[self.templates.len().saturating_sub(2)].clone());
             }
             Step::User(edit) => {
                 let files = self.edited(self.get(&self.project), edit);

@@ -121,14 +121,14 @@ pub(super) fn patch(path: &str, new_mode: Option<&str>, hunks: &[Hunk]) -> Strin
 }
 
 fn quoted(path: &str) -> String {
-    let escapes = [
+    let pairs = [
         ("\\", "\\\\"),
         ("\"", "\\\""),
         ("\t", "\\t"),
         ("\n", "\\n"),
         ("\r", "\\r"),
     ];
-    let escaped = escapes
+    let escaped = pairs
         .iter()
         .fold(path.to_owned(), |path, (from, to)| path.replace(from, to));
     if escaped == path {

@@ -153,7 +153,10 @@ impl Backport<'_> {
         {
             return Err(refuse("would not render back to the project's file"));
         } else if edited.added
-            && (edited.rendered.ends_with(".jinja")
+            && (edited
+                .rendered
+                .rsplit_once('.')
+                .is_some_and(|(_, end)| end == "jinja")
                 || jigworks_template::jinja::has_tags(&edited.rendered))
         {
             return Err(refuse("adds a file whose name would be rendered"));

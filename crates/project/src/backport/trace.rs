@@ -132,7 +132,7 @@ fn plain_lines(lines: &[&str], parts: &[Part<'_>]) -> Vec<Option<Plain>> {
                     "for" | "macro" | "call" | "filter" => repeats += 1,
                     "set" if !assigns => repeats += 1,
                     "endfor" | "endmacro" | "endcall" | "endfilter" | "endset" => {
-                        repeats = repeats.saturating_sub(1)
+                        repeats = repeats.saturating_sub(1);
                     }
                     _ => {}
                 }
