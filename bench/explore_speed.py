@@ -18,7 +18,14 @@ from timing import duration, print_header, print_row, side_by_side, time_once
 
 
 def explore(binary: Path, template: Path, name: str) -> None:
-    command = [str(binary), "explore", "--json", "--template", str(template)]
+    command = [
+        str(binary),
+        "explore",
+        "--offline",
+        "--json",
+        "--template",
+        str(template),
+    ]
     started = time.perf_counter()
     report = json.loads(subprocess.run(command, capture_output=True).stdout)
     seconds = time.perf_counter() - started

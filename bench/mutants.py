@@ -93,7 +93,7 @@ class Subject:
         shutil.copytree(template, self.root, symlinks=True, ignore=skipped)
 
     def run(self, *arguments: str | Path) -> Any:
-        command = [self.binary, *arguments, "--json"]
+        command = [self.binary, *arguments, "--json", "--offline"]
         ran = subprocess.run(command, capture_output=True, check=False)
         return json.loads(ran.stdout)
 
@@ -218,7 +218,7 @@ def main() -> None:
     parser.add_argument("--count", type=int, default=20, help="mutants of a template")
     parser.add_argument("--generated", type=int, default=4, help="templates to make")
     parser.add_argument("--seed", type=int, default=1)
-    args = parser.parse_args()
+    args = parser.parse_intermixed_args()
     warnings.simplefilter("ignore")
     try:
         compose = importlib.import_module("yaml").compose_all

@@ -298,6 +298,19 @@ impl Chooser<'_> {
                 .filter(|value| Some(*value) != other),
         );
         let others = others.filter(|value| *value != base && open.accepts(value));
+        // No text can stand in for a list or a mapping, but a case may have a real one.
+        let is_structured = open.question.type_name().is_some()
+            && matches!(base, Value::Null | Value::Array(_) | Value::Table(_));
+        let seeded = candidates
+            .plain
+            .first()
+            .filter(|value| matches!(value, Value::Array(_) | Value::Table(_)) && *value != base);
+        let others: Vec<_> = if is_structured {
+            seeded.into_iter().collect()
+        } else {
+            others.collect()
+        };
+        let others = others.into_iter();
         let options = [Setting::default()]
             .into_iter()
             .chain(others.map(Setting::of))

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use jigworks_harness::{Diagnostic, Severity};
-use jigworks_template::{Answers, File};
+use jigworks_template::{Answers, File, Value};
 use rayon::prelude::*;
 use serde_json::json;
 
@@ -284,39 +284,37 @@ impl Cause<'_> {
         }
     }
 
-    /// The question at which an ordinary text, in place of one that we made up, cures it.
+    /// The question at which an ordinary text cures it, in place of one that we made up or left blank.
     fn text_question(&self, answered: &Answered) -> Option<usize> {
-        answered
-            .free
-            .iter()
-            .map(|(question, _)| *question)
-            .find(|&question| {
-                let candidates = &self.explorer.candidates[question];
-                let name = &self.explorer.template.questions()[question].name;
-                let Some(value) = answered
-                    .answers
-                    .get(name)
-                    .filter(|value| !candidates.named.contains(value))
-                else {
-                    return false;
-                };
-                let knob = Knob {
-                    question,
-                    item: None,
-                };
-                let cures = |plain| {
-                    let picks = with(&answered.picks, &knob, Setting::of(plain));
-                    let is_accepted =
-                        || self.explorer.answer(&picks).answers.get(name) == Some(plain);
-                    is_accepted().then(|| self.occurs(&picks).is_none())
-                };
-                let mut results = candidates.plain.iter().filter_map(cures);
-                if candidates.unusual.contains(value) {
-                    results.next().unwrap_or(true)
-                } else {
-                    !candidates.is_plain_certain && results.any(|is_cured| is_cured)
-                }
-            })
+        let mut free = answered.free.iter();
+        let found = free.find(|(question, default)| self.is_down_to(answered, *question, default));
+        found.map(|(question, _)| *question)
+    }
+
+    fn is_down_to(&self, answered: &Answered, question: usize, default: &Value) -> bool {
+        let candidates = &self.explorer.candidates[question];
+        let name = &self.explorer.template.questions()[question].name;
+        let knob = Knob {
+            question,
+            item: None,
+        };
+        let cures = |plain| {
+            let picks = with(&answered.picks, &knob, Setting::of(plain));
+            let is_accepted = self.explorer.answer(&picks).answers.get(name) == Some(plain);
+            is_accepted.then(|| self.occurs(&picks).is_none())
+        };
+        let mut results = candidates.plain.iter().filter_map(cures);
+        match answered.answers.get(name) {
+            value if candidates.named.contains(value.unwrap_or(default)) => false,
+            Some(value) if candidates.unusual.contains(value) => results.next().unwrap_or(true),
+            Some(_) => !candidates.is_plain_certain && results.any(|is_cured| is_cured),
+            // A blank default for a name is how Cookiecutter templates demand one.
+            None => {
+                !default.is_true()
+                    && matches!(&self.kind, Kind::Failure(_, _, None))
+                    && results.next() == Some(true)
+            }
+        }
     }
 }
 

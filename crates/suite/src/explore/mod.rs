@@ -11,6 +11,7 @@ mod reads;
 mod save;
 mod search;
 mod space;
+mod steer;
 mod texts;
 mod words;
 
@@ -242,7 +243,7 @@ pub(crate) fn suggest(
         .filter(|&branch| atlas.witnesses[branch].is_none())
         .collect();
     // A fraction of what the cases cost, so that measuring stays cheap.
-    let mut guide = Guide::new(&explorer, 200 + cases.len() * template.files().len() / 40);
+    let mut guide = Guide::new(&explorer, 120 + cases.len() * template.files().len() / 60);
     guide.run(&mut atlas);
     let mut answers_of = rustc_hash::FxHashMap::default();
     let reached = missed.into_iter().filter_map(|branch| {

@@ -43,7 +43,6 @@ pub(super) fn tags(source: &str) -> impl Iterator<Item = (Range<usize>, &str)> {
 
 /// The part of a tag that chooses or repeats: the `c` of `a if c else b`.
 pub(super) fn condition(tag: &str) -> Option<&str> {
-    let offset = |word: &str| word.as_ptr().addr() - tag.as_ptr().addr();
     let keywords = || words(tag).filter_map(Word::name);
     let Some(first) = keywords().find(|name| matches!(*name, "if" | "elif" | "for")) else {
         return (tag.contains("==") || tag.contains("split(',')") || tag.contains("split(\",\")"))
@@ -54,8 +53,8 @@ pub(super) fn condition(tag: &str) -> Option<&str> {
         .last();
     let end = last
         .filter(|&name| name == "else")
-        .map_or(tag.len(), offset);
-    tag.get(offset(first)..end)
+        .map_or(tag.len(), |word| offset(tag, word));
+    tag.get(offset(tag, first)..end)
 }
 
 #[derive(Clone, Debug, Default)]
@@ -89,8 +88,16 @@ impl Reads<'_> {
                 .iter()
                 .any(|sign| part.contains(sign));
             let mut names = Vec::new();
+            let mut arguments_end = 0;
             for word in words(part) {
                 match word {
+                    // Their arguments are not what the answer is compared with.
+                    Word::Name(name @ ("replace" | "regex_replace" | "default" | "join")) => {
+                        let start = offset(part, name);
+                        arguments_end = part[start..].find(')').map_or(0, |length| start + length);
+                    }
+                    Word::Text(text) | Word::Number(text) if offset(part, text) < arguments_end => {
+                    }
                     Word::Name("not" | "false" | "False") => clause.is_negated ^= true,
                     Word::Name(name) => names.push(name),
                     // As in `cookiecutter["name"]`.
@@ -130,6 +137,11 @@ impl Reads<'_> {
     }
 }
 
+/// Where a slice of the text starts.
+fn offset(text: &str, word: &str) -> usize {
+    word.as_ptr().addr() - text.as_ptr().addr()
+}
+
 /// What `{% set NAME = … %}` gives a name.
 fn assignments<'a>(name: &str, source: &'a str) -> impl Iterator<Item = &'a str> {
     let statement = format!("set {name}");
@@ -147,9 +159,8 @@ fn split(text: &str) -> Vec<&str> {
     let (mut parts, mut start) = (Vec::new(), 0);
     for word in words(text) {
         if let Word::Name(name @ ("and" | "or" | "if" | "elif" | "else")) = word {
-            let offset = name.as_ptr().addr() - text.as_ptr().addr();
-            parts.push(&text[start..offset]);
-            start = offset + name.len();
+            parts.push(&text[start..offset(text, name)]);
+            start = offset(text, name) + name.len();
         }
     }
     parts.push(&text[start..]);

@@ -5,13 +5,13 @@ use std::collections::BinaryHeap;
 use std::sync::Arc;
 
 use jigworks_harness::interrupt;
-use jigworks_template::{QuestionType, Value};
+use jigworks_template::{Kind, QuestionType, Value};
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
 use super::chooser::Answered;
 use super::explorer::{Explorer, Sighting};
-use super::guide::Guide;
+use super::guide::{Guide, WHOLE_RENDERING};
 use super::pairs::{PairCount, Pairs};
 use super::space::{Atlas, Knob, Picks, Setting};
 use super::texts;
@@ -59,13 +59,15 @@ impl<'a> Search<'a> {
             .iter()
             .map(|file| 500 + usize::from(file.is_templated) * file.bytes.len());
         let affordable = WORK / sizes.sum::<usize>().max(1);
+        // Python's dialect of Jinja reuses nothing between files.
+        let slowness = if template.kind == Kind::Native { 1 } else { 2 };
         let mut search = Self {
             explorer,
             atlas: Atlas::new(template.branches().len()),
             trials: Vec::new(),
             seen: FxHashSet::default(),
             random: fastrand::Rng::with_seed(1),
-            budget: affordable.clamp(FEWEST_SETS, MOST_SAMPLED),
+            budget: (affordable.min(MOST_SAMPLED) / slowness).max(FEWEST_SETS),
             pairs: None,
             is_ordinary: true,
         };
@@ -111,7 +113,7 @@ impl<'a> Search<'a> {
     }
 
     fn sample(&mut self) {
-        let mut guide = Guide::new(self.explorer, 16 * self.budget);
+        let mut guide = Guide::new(self.explorer, WHOLE_RENDERING * self.budget / 2);
         let filled = self.atlas.filled.clone();
         let levels = 0..self.atlas.levels.len().min(self.budget / 4);
         let singles = levels.map(|level| self.atlas.setting(&filled, &[level]));

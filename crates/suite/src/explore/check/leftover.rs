@@ -7,8 +7,9 @@ use crate::explore::words::{Word, words};
 
 const SUFFIXES: [&str; 3] = ["jinja", "jinja2", "j2"];
 /// Files in which other tools read braces of their own.
-const TEMPLATE_LANGUAGES: [&str; 19] = [
+const TEMPLATE_LANGUAGES: [&str; 20] = [
     "html",
+    "mjml",
     "htm",
     "vue",
     "svelte",
@@ -83,11 +84,19 @@ fn is_distinctive(name: &str) -> bool {
     name.contains('_') || name == "cookiecutter"
 }
 
+/// `templates/`, `_templates/`, `email-templates/`.
+fn is_among_templates(path: &str) -> bool {
+    path.rsplit('/')
+        .skip(1)
+        .any(|folder| folder.ends_with("templates"))
+}
+
 fn is_template_language(path: &str) -> bool {
     let name = name_of(path).to_ascii_lowercase();
     TEMPLATE_LANGUAGES.contains(&&*extension_of(path))
         || matches!(&*name, "justfile" | ".justfile" | "cliff.toml")
-        || is_in_folder(path, &["templates", "_templates", "roles", "playbooks"])
+        || is_in_folder(path, &["roles", "playbooks"])
+        || is_among_templates(path)
 }
 
 /// A file that was copied although it reads the template's own names.
@@ -117,7 +126,8 @@ pub(super) fn in_copied(checker: &Checker, text: &str, output: &Output<'_>) -> O
     let (_, tag) = match (is_template_language(path), foreign.is_empty()) {
         (false, true) => ours.first()?,
         (false, false) if ours.len() >= foreign.len() => distinctive?,
-        (true, true) => distinctive?,
+        // An application's own templates may well know the project's name.
+        (true, true) if !is_among_templates(path) => distinctive?,
         _ => return None,
     };
     Some(if !checker.has_suffix {
@@ -162,7 +172,7 @@ pub(super) fn excuses(path: &str, text: &str, fault: &Fault) -> bool {
         .rev()
         .filter(|line| !line.trim().is_empty());
     let is_python = extension_of(path).starts_with("py");
-    let is_template = is_in_folder(path, &["templates", "_templates"]);
+    let is_template = is_among_templates(path);
     let near = if is_template { usize::MAX } else { 3 };
     lines.take(near).enumerate().any(|(distance, line)| {
         // Within quotes, a placeholder is just text to the parser.

@@ -119,6 +119,7 @@ fn other_tools_braces_are_no_leftovers() {
         ("a.md", "docker inspect -f '{{ .name }}'"),
         ("App.vue", "<p>{{ name }}</p>"),
         ("a.html", "{{ project_slug }} {{ user }}"),
+        ("app/email-templates/a.txt", "{{ project_slug }}"),
         ("a.conf.j2", "{{ project_slug }}"),
     ] {
         assert_eq!(copied(path, text), None, "{path}: {text}");
