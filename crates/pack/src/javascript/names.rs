@@ -10,6 +10,8 @@ use crate::{Pack, comfyui};
 const COMMON: [&str; 3] = ["comfyui", "comfy", "ui"];
 /// A prefix that this many extensions of the pack share is the pack's, whatever it is called.
 const HABITUAL: usize = 3;
+/// Hooks that get a suggestion. Each one is compared with every id, so all would take square time.
+const SUGGESTED: usize = 20;
 
 /// The lowercase words of a name, split at punctuation and where a capital follows a small letter.
 fn words(name: &str) -> Vec<String> {
@@ -92,8 +94,8 @@ pub(super) fn check(pack: &Pack, web: &Web, scripts: &Scripts) -> Vec<Finding> {
         .map_or("the pack's name".to_owned(), |namespace| {
             format!("`{namespace}`")
         });
-    let own = || scripts.values().filter(|script| !script.is_foreign);
-    for (rule, name) in own().flat_map(|script| &script.shared_names) {
+    let own = scripts.values().filter(|script| !script.is_foreign);
+    for (rule, name) in own.flat_map(|script| &script.shared_names) {
         let message = if *rule == Rule::GlobalCss {
             let mut selectors = selectors(&name.text);
             let is_scoped = |selector: &str| {
@@ -119,18 +121,21 @@ pub(super) fn check(pack: &Pack, web: &Web, scripts: &Scripts) -> Vec<Finding> {
         };
         findings.extend(message.map(|message| Finding::warning(*rule, name.site, message)));
     }
+    findings.extend(hooks(pack, scripts));
+    findings
+}
+
+fn hooks(pack: &Pack, scripts: &Scripts) -> Vec<Finding> {
     let nodes = pack.nodes();
+    let own_ids = || nodes.nodes.iter().map(|node| &node.id);
     let editor_nodes = scripts.values().flat_map(|script| &script.editor_nodes);
-    let ids: FxHashSet<&String> = nodes
-        .nodes
-        .iter()
-        .map(|node| &node.id)
-        .chain(editor_nodes)
-        .collect();
-    for hook in own()
-        .flat_map(|script| &script.hooks)
-        .filter(|hook| !ids.contains(&hook.text))
-    {
+    let ids: FxHashSet<&String> = own_ids().chain(editor_nodes).collect();
+    let hooks = scripts
+        .values()
+        .filter(|script| !script.is_foreign)
+        .flat_map(|script| &script.hooks);
+    let mut findings = Vec::new();
+    for hook in hooks.filter(|hook| !ids.contains(&hook.text)) {
         let id = &hook.text;
         if comfyui::has_node(id) {
             let finding = Finding::warning(
@@ -147,16 +152,11 @@ pub(super) fn check(pack: &Pack, web: &Web, scripts: &Scripts) -> Vec<Finding> {
                 hook.site,
                 format!("this hooks `{id}`, which is not a node of this pack"),
             );
-            findings.push(
-                finding.suggesting(
-                    id,
-                    nodes
-                        .nodes
-                        .iter()
-                        .map(|node| &node.id)
-                        .filter(|near| near.len().abs_diff(id.len()) < 4),
-                ),
-            );
+            findings.push(if findings.len() < SUGGESTED {
+                finding.suggesting(id, own_ids())
+            } else {
+                finding
+            });
         }
     }
     findings
