@@ -1,5 +1,5 @@
-# pre-commit builds the wheel, which unlike `language: rust` keeps to Cargo.lock. Each hook reads the
-# whole folder, so it takes no file names, and runs even for a commit that only deletes files.
+# pre-commit builds the wheel, which unlike `language: rust` keeps to Cargo.lock. Each hook reads
+# the whole folder, so it takes no file names, and runs even for a commit that only deletes files.
 - id: git-tpl-test
   name: git tpl test
   description: Run a template's test cases
