@@ -131,7 +131,7 @@ fn links_are_followed_unless_they_leave_the_template_or_are_preserved() {
         &[("shared/a.jinja", "{{ name }}"), ("s/b", "")],
     );
     let link = |target, path| std::os::unix::fs::symlink(target, sandbox.path(path)).unwrap();
-    link("../shared", "t/s/folder");
+    link("../common", "t/s/folder");
     render(&sandbox, "").success();
     assert_eq!(sandbox.read("out/folder/a"), "demo");
     link("../../{{ name }}", "t/s/outside.jinja");
