@@ -128,7 +128,7 @@ fn line_endings_stay_as_the_source_has_them() {
 fn links_are_followed_unless_they_leave_the_template_or_are_preserved() {
     let sandbox = copier(
         "_subdirectory: s\nname: demo",
-        &[("shared/a.jinja", "{{ name }}"), ("s/b", "")],
+        &[("common/a.jinja", "{{ name }}"), ("s/b", "")],
     );
     let link = |target, path| std::os::unix::fs::symlink(target, sandbox.path(path)).unwrap();
     link("../common", "t/s/folder");
