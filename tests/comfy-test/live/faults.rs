@@ -95,6 +95,18 @@ fn zero_nodes() {
 
 #[test]
 #[ignore = "live tier"]
+fn no_workflows_pass_validation_and_fail_execution() {
+    let rig = Rig::new("validation");
+    rig.write(
+        "comfy-test.toml",
+        "[test]\nlevels = ['validation', 'execution']\n",
+    );
+    rig.edit("__init__.py", "WEB_DIRECTORY", "UNUSED");
+    assert_finds(&rig.run(NEW, ""), "execution no_workflows");
+}
+
+#[test]
+#[ignore = "live tier"]
 fn nodes_that_comfyui_leaves_out() {
     for version in [NEW, OLD] {
         assert_finds(

@@ -34,7 +34,11 @@ pub fn run(level: Level, pass: &mut Pass<'_>, site: &mut Site) -> Fallible<Verdi
     }
     let (surveys, mut pending) = survey_all(level, pass, site)?;
     if !job.plan.has(Level::Validation) {
-        for ((document, _), found) in surveys.iter().zip(widgets::check_all(&surveys, site)?) {
+        for ((document, _), found) in
+            surveys
+                .iter()
+                .zip(widgets::check_all(&surveys, site, pass.progress)?)
+        {
             pending.extend(
                 found
                     .into_iter()

@@ -9,6 +9,7 @@ use crate::problem::Problem;
 
 pub const BAD_VALUE: &str = "comfy::validation::bad_value";
 const INVALID: &str = "comfy::validation::invalid_prompt";
+const CUSTOM: &str = "custom_validation_failed";
 const MODEL_ENDINGS: [&str; 11] = [
     "safetensors",
     "sft",
@@ -67,7 +68,8 @@ impl Refusals<'_> {
         let mut problems = Vec::new();
         for (table, is_used) in [("node_errors", true), ("unused_errors", false)] {
             for (id, node) in entries(&answer[table]) {
-                let found = items(&node["errors"]).iter().filter_map(|error| {
+                let errors = once_each(items(&node["errors"]), &self.prompt[id]["inputs"]);
+                let found = errors.into_iter().filter_map(|error| {
                     self.node_error(id, &plain(&node["class_type"]), error, is_used)
                 });
                 problems.extend(found);
@@ -119,7 +121,13 @@ impl Refusals<'_> {
                     .iter()
                     .any(|model| ending.eq_ignore_ascii_case(model))
             });
-        let is_unlisted = matches!(kind, "value_not_in_list" | "custom_validation_failed");
+        let listed = &specification(self.catalog, node_type, input)[0];
+        let choices = items(if listed.is_array() {
+            listed
+        } else {
+            &options["options"]
+        });
+        let is_unlisted = matches!(kind, "value_not_in_list" | CUSTOM) && !choices.contains(value);
         let problem = match kind {
             _ if is_unlisted && is_model => Problem::error("comfy::validation::missing_model", format!("the model {value} is not in the models folder"))
                 .help("list it under [[test.models]], point COMFY_TEST_MODELS_DIR at your models, or keep this lane from executing the workflow")
@@ -128,8 +136,6 @@ impl Refusals<'_> {
                 .help("put it in a folder of the pack, and name that folder as `inputs` under [test.workflows]")
                 .error_only_if(self.is_executed),
             "value_not_in_list" => {
-                let listed = &specification(self.catalog, node_type, input)[0];
-                let choices = items(if listed.is_array() { listed } else { &options["options"] });
                 let mut problem = Problem::error(BAD_VALUE, format!("`{input}` is {value}, which is not among its choices"));
                 problem.diagnostic = problem.diagnostic.suggesting(&plain(value), choices.iter().map(plain));
                 problem
@@ -151,6 +157,19 @@ impl Refusals<'_> {
     }
 }
 
+/// ComfyUI repeats what a node's own check says for each input that the check takes. This keeps
+/// the one whose value it mentions, or else the first.
+fn once_each<'a>(errors: &'a [Value], inputs: &Value) -> Vec<&'a Value> {
+    let (custom, mut kept): (Vec<_>, Vec<_>) =
+        errors.iter().partition(|error| error["type"] == CUSTOM);
+    let mentions_its_value = |error: &&&Value| {
+        let value = inputs[plain(&error["extra_info"]["input_name"])].as_str();
+        value.is_some_and(|value| !value.is_empty() && plain(&error["details"]).contains(value))
+    };
+    kept.extend(custom.iter().find(mentions_its_value).or(custom.first()));
+    kept
+}
+
 /// An input's `[type, options]` in `/object_info`, or null.
 pub fn specification<'a>(catalog: &'a Value, node_type: &str, input: &str) -> &'a Value {
     let inputs = &catalog[node_type]["input"];
@@ -165,4 +184,22 @@ fn lowered(sentence: &Value) -> String {
         first.make_ascii_lowercase();
     }
     sentence
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_nodes_own_refusal_counts_once_against_the_input_that_it_means() {
+        let error = |name| json!({ "type": CUSTOM, "details": format!("{name} - no toy.glb"), "extra_info": { "input_name": name } });
+        let errors = [error("width"), error("file"), error("height")];
+        assert_eq!(
+            once_each(&errors, &json!({ "width": 1, "file": "toy.glb" })),
+            [&errors[1]]
+        );
+        assert_eq!(once_each(&errors, &json!({})), [&errors[0]]);
+    }
 }

@@ -14,7 +14,7 @@ use crate::site::Site;
 pub fn run(pass: &mut Pass<'_>, site: &mut Site) -> Fallible<Verdict> {
     let (surveys, mut problems) = survey_all(Level::Validation, pass, site)?;
     let catalog = site.catalog()?;
-    let mut checked = widgets::check_all(&surveys, site)?.into_iter();
+    let mut checked = widgets::check_all(&surveys, site, pass.progress)?.into_iter();
     for (document, survey) in &surveys {
         let (mut found, prompt) = (
             checked.next().unwrap_or_default(),

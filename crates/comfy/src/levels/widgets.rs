@@ -10,13 +10,21 @@ use super::refusals::{BAD_VALUE, specification};
 use crate::browser::frontend::LoadedNode;
 use crate::document::{Document, SavedNode, entries, items, plain};
 use crate::problem::{Fallible, Problem};
+use crate::progress::Progress;
 use crate::site::Site;
 
 const MISPLACED: &str = "comfy::validation::misplaced_value";
 const SAVE_AGAIN: &str = "open the workflow, put each value in its place and save it again";
 
 /// The findings for each workflow, in order.
-pub fn check_all(surveys: &[Surveyed], site: &mut Site) -> Fallible<Vec<Vec<Problem>>> {
+pub fn check_all(
+    surveys: &[Surveyed],
+    site: &mut Site,
+    progress: Progress<'_>,
+) -> Fallible<Vec<Vec<Problem>>> {
+    if surveys.is_empty() {
+        return Ok(Vec::new());
+    }
     let catalog = site.catalog()?;
     let check = |(document, survey): &Surveyed| {
         let mut problems = mistyped(document, &survey.conversion.prompt, &catalog.nodes);
@@ -44,6 +52,10 @@ pub fn check_all(surveys: &[Surveyed], site: &mut Site) -> Fallible<Vec<Vec<Prob
     for ((document, survey), problems) in surveys.iter().zip(&mut all) {
         let suspects = changes(document, &survey.conversion.nodes, &catalog.nodes);
         if !suspects.is_empty() {
+            progress.phase(&format!(
+                "loading {} without the pack's scripts",
+                document.name
+            ));
             let control = changes(document, &frontend.without_pack(document)?, &catalog.nodes);
             problems.extend(
                 suspects
