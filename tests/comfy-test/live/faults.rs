@@ -243,9 +243,8 @@ fn faulty_executions_leave_the_other_workflows_their_own_verdicts() {
             "partly",
             &[("Faulty", json!([""])), ("SaveImage", json!(["a"]))],
         );
-        for name in ["z1", "z2"] {
-            rig.graph(name, &[("Faulty", json!(["healthy"]))]);
-        }
+        rig.graph("z1", &[("Faulty", json!(["healthy"]))]);
+        rig.graph("z2", &[("Faulty", json!(["healthy once queued"]))]);
         let results = rig.run(version, "");
         assert_finds(
             &results,

@@ -13,6 +13,7 @@
   const errors = [];
   const lines = [];
   let relaying = false;
+  let onQueue = null;
   let socket;
   let modules = [];
 
@@ -25,6 +26,10 @@
     const path = new URL(resource.url ?? resource, location.href).pathname;
     const reading = (init?.method ?? "GET") === "GET";
     if (/\/api\/settings(\/|$)/.test(path) && !reading) return Response.json({});
+    if (onQueue && path.endsWith("/api/prompt") && !reading) {
+      onQueue(JSON.parse(init.body));
+      return Response.json({ node_errors: {} });
+    }
     if (path.endsWith("/api/settings")) return Response.json(SETTINGS);
     // The library of blueprints is megabytes to parse, and a workflow carries its own subgraphs.
     if (path.endsWith("/api/global_subgraphs")) return Response.json({});
@@ -144,6 +149,20 @@
       })),
     );
 
+  // A pack that wraps the Run button may shape the prompt there. It is pressed, and nothing is sent.
+  const makePrompt = async () => {
+    let made;
+    if ([app, app.api].some((owner) => Object.hasOwn(owner, "queuePrompt"))) {
+      onQueue = (body) => (made = { output: body.prompt, workflow: body.extra_data?.extra_pnginfo?.workflow });
+      try {
+        await app.queuePrompt(0);
+      } finally {
+        onQueue = null;
+      }
+    }
+    return made ?? app.graphToPrompt();
+  };
+
   window.comfyTest = {
     async ready() {
       // Reading `app.graph` before this is an error in the frontend.
@@ -197,7 +216,7 @@
       await pause(0);
       const nodes = describe();
       try {
-        const { output, workflow } = await app.graphToPrompt();
+        const { output, workflow } = await makePrompt();
         return { nodes, prompt: output, workflow };
       } catch (error) {
         return { nodes, failure: { message: String(error), stack: error?.stack ?? "" } };
