@@ -44,6 +44,7 @@ EDITS = {
     "quote": re.compile(r"\""),
     "indent": re.compile(r"(?<=\n) +(?=\S)"),
 }
+MANIFESTS = ("template.toml", "copier.yml", "copier.yaml", "cookiecutter.json")
 SAMPLES = 48
 
 
@@ -170,7 +171,8 @@ def choose(root: Path, rng: random.Random) -> list[Mutant]:
     kinds: dict[str, list[Mutant]] = {}
     for path in sorted(root.rglob("*")):
         is_parsed = any(suffix in path.name for suffix in PARSERS)
-        if path.is_file() and not path.is_symlink() and "hooks" not in path.parts:
+        is_output = path.name not in MANIFESTS and "hooks" not in path.parts
+        if is_output and path.is_file() and not path.is_symlink():
             for mutant in candidates(path, read(path)):
                 if is_parsed or mutant.kind == "name":
                     kinds.setdefault(mutant.kind, []).append(mutant)
@@ -183,7 +185,8 @@ def choose(root: Path, rng: random.Random) -> list[Mutant]:
 
 
 def measure(subject: Subject, count: int, rng: random.Random) -> Counter[str]:
-    mutants = choose(subject.root, rng)
+    root = subject.run("questions", subject.root)["template"]["root"]
+    mutants = choose(subject.root / root, rng)
     witnesses = subject.witnesses(mutants, subject.sample(rng))
     known, tally = subject.findings(), Counter[str]()
     for mutant in filter(witnesses.__contains__, mutants):
