@@ -63,7 +63,8 @@ rejectattr('k','odd') reverse round round(1) safe select selectattr('k','eq',2) 
 slugify sort sort(reverse=true) sort(attribute='k,n') split string sum title trim unique
 upper zip([1,2])""".split()
 TESTS = """boolean defined divisibleby(2) endingwith('X') even false float in([1])
-integer iterable lower mapping none number odd safe sequence string true upper""".split()
+integer iterable lower mapping none number odd safe sequence string true
+upper""".split()
 OPERATIONS = [
     "{{ @ }}",
     "{% for x in @ %}{{ loop.index }}{{ x }},{% else %}empty{% endfor %}",

@@ -35,12 +35,12 @@ fn the_documented_codes_are_exactly_those_in_the_source() {
         .collect();
     assert!(used.len() > 100);
     assert_eq!(
-        Vec::from_iter(used.difference(&documented)),
+        used.difference(&documented).collect::<Vec<_>>(),
         [&""; 0],
         "not documented"
     );
     assert_eq!(
-        Vec::from_iter(documented.difference(&used)),
+        documented.difference(&used).collect::<Vec<_>>(),
         [&""; 0],
         "not in the source"
     );

@@ -71,6 +71,7 @@ impl Fixture {
         self.write(path, text.replace(from, to));
     }
 
+    #[cfg(unix)]
     pub fn script(&self, path: &str, body: &str) {
         use std::io::Write;
         std::fs::create_dir_all(self.path(path).parent().unwrap()).unwrap();
