@@ -165,7 +165,7 @@ impl<'a> CaseRun<'a> {
         let context = context.map_err(|error| self.placed(error))?;
         let rendering = match expect::files_to_read(&self.case.file.expect) {
             Some(is_read) if self.sandbox.is_none() && !self.case.file.snapshot => {
-                context.render_keeping(&is_read)
+                context.render_keeping(&|file| is_read(&file.path))
             }
             _ => context.render(),
         };

@@ -128,19 +128,15 @@ impl Context {
 
     /// The outcomes taken so far, as sorted indices into [`Template::branches`].
     pub fn taken(&self) -> Vec<usize> {
-        let (taken, indices) = (
-            self.scope
-                .taken
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner),
-            &self.template().0.coverage.indices,
-        );
-        let mut taken: Vec<_> = taken
-            .iter()
-            .filter_map(|id| indices.get(*id).copied())
-            .collect();
-        taken.sort_unstable();
-        taken
+        let taken = self
+            .scope
+            .taken
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        let ids = &self.template().0.coverage.ids;
+        (0..ids.len())
+            .filter(|&index| taken.contains(ids[index]))
+            .collect()
     }
 
     /// Evaluates text as a computed value would be. A result that needs a secret is withheld.

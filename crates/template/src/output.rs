@@ -1,11 +1,14 @@
 //! Writing a rendering into a folder, without losing anything that cannot be made again.
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 use std::{fs, io};
 
-use jigworks_harness::{Diagnostic, OrDiagnostic, Result, files, platform};
+use jigworks_harness::{Diagnostic, Mode, OrDiagnostic, Result, files, platform};
+use rustc_hash::FxHashMap;
 
-use crate::{Rendering, Template};
+use crate::{Context, File, Rendering, Template};
 
 const WRITE_FAILED: &str = "tpl::ops::write_failed";
 /// Where files wait until all are written. A fixed name lets the next run clear an interrupted one.
@@ -64,40 +67,58 @@ impl Output {
         }
     }
 
-    pub fn write(&self, rendering: &Rendering) -> Result<()> {
-        self.replace(rendering).or_diagnostic(WRITE_FAILED, || {
-            format!("cannot write to {}", self.0.display())
-        })
+    /// Renders into the folder, which changes only once all is written. Gives each file's size too,
+    /// since bodies go to disk as they are made and the rendering no longer holds them.
+    pub fn render(&self, context: &Context) -> Result<(Rendering, Vec<usize>)> {
+        let doing = || format!("cannot write to {}", self.0.display());
+        let staging = self.staging();
+        if staging.exists() {
+            fs::remove_dir_all(&staging).or_diagnostic(WRITE_FAILED, doing)?;
+        }
+        let written = Mutex::new(FxHashMap::default());
+        // What fails here is tried again below, after the check for collisions.
+        let is_kept = |file: &File| {
+            let is_written = write_early(&staging, file).is_ok();
+            let mut written = written.lock().unwrap_or_else(PoisonError::into_inner);
+            written.extend(is_written.then(|| (file.path.clone(), file.bytes.len())));
+            !is_written
+        };
+        let staged = context.render_keeping(&is_kept).and_then(|rendering| {
+            let written = written.lock().unwrap_or_else(PoisonError::into_inner);
+            let all = rendering.files.iter().chain(&rendering.ignored);
+            let rest: Vec<_> = all
+                .filter(|file| !written.contains_key(&file.path))
+                .map(File::as_ref)
+                .collect();
+            let make = |folder: &String| fs::create_dir_all(staging.join(folder));
+            let result = files::write_tree(&staging, &rest)
+                .and_then(|()| rendering.folders.iter().try_for_each(make));
+            result.or_diagnostic(WRITE_FAILED, doing)?;
+            let size = |file: &File| written.get(&file.path).copied().unwrap_or(file.bytes.len());
+            let sizes = rendering.files.iter().map(size).collect();
+            Ok((rendering, sizes))
+        });
+        let staged = staged.inspect_err(|_| _ = fs::remove_dir_all(&staging))?;
+        self.replace(&staging).or_diagnostic(WRITE_FAILED, doing)?;
+        Ok(staged)
+    }
+
+    /// In the folder or, if it does not exist yet, in the nearest one above it that does.
+    fn staging(&self) -> PathBuf {
+        match self.0.ancestors().find(|folder| folder.exists()) {
+            Some(above) if above != self.0 => {
+                let id = files::sha256(self.0.as_os_str().as_encoded_bytes());
+                above.join(format!("{STAGING}-{}", &id[..12]))
+            }
+            _ => self.0.join(STAGING),
+        }
     }
 
     /// An existing folder stays the same folder, since it may be a mount or a shell's current one.
-    fn replace(&self, rendering: &Rendering) -> io::Result<()> {
-        let (folder, exists) = (&self.0, self.0.exists());
-        let beside = || {
-            folder.with_file_name(format!(
-                ".{}{STAGING}",
-                folder.file_name().unwrap_or_default().display()
-            ))
-        };
-        let staging = if exists {
-            folder.join(STAGING)
-        } else {
-            beside()
-        };
-        if staging.exists() {
-            fs::remove_dir_all(&staging)?;
-        }
-        let all: Vec<_> = rendering
-            .files
-            .iter()
-            .chain(&rendering.ignored)
-            .map(crate::File::as_ref)
-            .collect();
-        let make = |folder: &String| fs::create_dir_all(staging.join(folder));
-        (files::write_tree(&staging, &all)
-            .and_then(|()| rendering.folders.iter().try_for_each(make)))
-        .inspect_err(|_| _ = fs::remove_dir_all(&staging))?;
-        if !exists {
+    fn replace(&self, staging: &Path) -> io::Result<()> {
+        let folder = &self.0;
+        if !staging.starts_with(folder) {
+            folder.parent().map_or(Ok(()), fs::create_dir_all)?;
             return fs::rename(staging, folder);
         }
         for entry in fs::read_dir(folder)? {
@@ -107,11 +128,23 @@ impl Output {
                 entry => fs::remove_file(entry.path())?,
             }
         }
-        for entry in fs::read_dir(&staging)?.collect::<io::Result<Vec<_>>>()? {
+        for entry in fs::read_dir(staging)?.collect::<io::Result<Vec<_>>>()? {
             fs::rename(entry.path(), folder.join(entry.file_name()))?;
         }
         fs::remove_dir(staging)
     }
+}
+
+/// No link has been written yet, so none can be followed.
+fn write_early(staging: &Path, file: &File) -> io::Result<()> {
+    if file.mode == Mode::Symlink {
+        return Err(io::ErrorKind::Unsupported.into());
+    }
+    let path = staging.join(&file.path);
+    let create = || platform::create(&path, file.mode == Mode::Executable);
+    let created =
+        create().or_else(|_| fs::create_dir_all(path.with_file_name("")).and_then(|()| create()));
+    created?.write_all(&file.bytes)
 }
 
 /// Resolves the links and `..` of a path whose last parts may not exist.

@@ -84,8 +84,8 @@ impl Context {
         self.render_keeping(&|_| true)
     }
 
-    /// Renders every file, but may drop at once the content of those whose paths are not kept.
-    pub fn render_keeping(&self, is_kept: &(dyn Fn(&str) -> bool + Sync)) -> Result<Rendering> {
+    /// Renders every file, but may drop at once the content of those that are not kept.
+    pub fn render_keeping(&self, is_kept: &(dyn Fn(&File) -> bool + Sync)) -> Result<Rendering> {
         let rendering = match self.scope.sight() {
             Some(sight) => self.render_foreign(&sight),
             None => self

@@ -67,8 +67,8 @@ pub(crate) struct Loaded {
 #[derive(Default)]
 pub(crate) struct Coverage {
     branches: Vec<Branch>,
-    /// From a probe's id to an index into `branches`.
-    pub indices: Vec<usize>,
+    /// The id of each branch's probe.
+    pub ids: Vec<usize>,
     /// For each question with a `when`, the id of `true`; that of `false` follows it.
     pub conditions: BTreeMap<String, usize>,
 }
@@ -267,13 +267,9 @@ impl Coverage {
             });
         let conditions = conditions.collect();
         let (ids, branches): (Vec<_>, Vec<_>) = probes.sorted().into_iter().unzip();
-        let mut indices = vec![0; ids.len()];
-        for (index, id) in ids.into_iter().enumerate() {
-            indices[id] = index;
-        }
         Self {
             branches,
-            indices,
+            ids,
             conditions,
         }
     }

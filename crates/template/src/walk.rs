@@ -54,7 +54,7 @@ impl Context {
         &self,
         sight: Option<&Sight<'_>>,
         is_picked: &(dyn Fn(&SourceFile) -> bool + Sync),
-        is_kept: &(dyn Fn(&str) -> bool + Sync),
+        is_kept: &(dyn Fn(&File) -> bool + Sync),
     ) -> Result<Rendering> {
         let template = self.template();
         let compiled = &template.0.compiled;
@@ -92,7 +92,7 @@ impl Context {
             for file in files
                 .iter_mut()
                 .flatten()
-                .filter(|file| file.templated && !is_kept(&file.path))
+                .filter(|file| file.templated && !is_kept(file))
             {
                 file.bytes = Arc::clone(&nothing);
             }

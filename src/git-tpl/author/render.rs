@@ -55,10 +55,9 @@ impl RenderArgs {
         let folder = Output::check(&self.output, &template, self.force)?;
         let context = template.answer(&inputs)?;
         warn_of_ignored_answers(&context);
-        let rendering = context.render()?;
+        let (rendering, sizes) = folder.render(&context)?;
         rendering.warnings.iter().for_each(output::diagnostic);
         global.show_hooks(&rendering);
-        folder.write(&rendering)?;
 
         let (revision, paths) = (&template.source().revision, || {
             rendering
@@ -83,9 +82,9 @@ impl RenderArgs {
         if !global.json {
             return Ok(Exit::Success);
         }
-        let files = rendering.files.iter().zip(paths()).map(|(file, path)| {
+        let files = rendering.files.iter().zip(paths()).zip(sizes).map(|((file, path), size)| {
             let executable = file.mode == Mode::Executable;
-            json!({"path": path, "bytes": file.bytes.len(), "executable": executable, "mode": file.mode.octal(), "templated": file.templated})
+            json!({"path": path, "bytes": size, "executable": executable, "mode": file.mode.octal(), "templated": file.templated})
         });
         let mut payload = json!({
             "template": {"name": template.name, "description": template.description},

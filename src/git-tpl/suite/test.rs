@@ -130,18 +130,21 @@ impl Session<'_> {
         let report =
             jigworks_suite::test(&template, target, host, &options, reporting.reporters())?;
         if let Some(coverage) = &report.coverage {
-            global.say(format!(
+            let mut lines = vec![format!(
                 "{} {}",
                 paint(STRONG, "coverage:"),
                 coverage.summary()
+            )];
+            let (missed, label) = (coverage.missed_lines(), paint(NOTICE, "missed"));
+            lines.extend(
+                missed
+                    .iter()
+                    .map(|line| format!("  {label} {}", text::printable(line))),
+            );
+            global.say(lines.join(
+                "
+",
             ));
-            for line in coverage.missed_lines() {
-                global.say(format!(
-                    "  {} {}",
-                    paint(NOTICE, "missed"),
-                    text::printable(&line)
-                ));
-            }
         }
         Ok(report)
     }

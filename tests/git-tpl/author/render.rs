@@ -107,7 +107,8 @@ fn no_path_leaves_the_project_or_enters_git() {
         codes(render(&sandbox, "--answer name=a")),
         "render::collision"
     );
-    assert!(!sandbox.exists("out"));
+    let left: Vec<_> = sandbox.path("").read_dir().unwrap().collect();
+    assert_eq!(left.len(), ["home", "t", "tmp"].len(), "{left:?}");
 }
 
 #[test]
@@ -345,7 +346,10 @@ fn many_files_that_share_nothing_render_and_fail_like_a_few() {
             format!("{{{{ [{number}, 'x'] }}}}\n"),
         );
     }
-    render(&sandbox, "").success();
+    assert_eq!(
+        render(&sandbox, "").success().json()["files"][0]["bytes"],
+        9
+    );
     assert_eq!(sandbox.read("out/77"), "[77, \"x\"]\n");
     let error = &render(sandbox.write("t/template/77.jinja", "\n{{ typo }}"), "")
         .exits(1)

@@ -165,10 +165,10 @@ impl<'a> Evaluation<'a> {
 
     fn record(&self, branches: &[usize]) {
         if let Some(taken) = self.taken.filter(|_| !branches.is_empty()) {
-            taken
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-                .extend(branches);
+            let mut taken = taken.lock().unwrap_or_else(PoisonError::into_inner);
+            for &id in branches {
+                taken.insert(id);
+            }
         }
     }
 

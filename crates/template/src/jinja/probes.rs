@@ -21,7 +21,21 @@ pub struct Branch {
 }
 
 /// The ids of the outcomes that were taken.
-pub type Taken = rustc_hash::FxHashSet<usize>;
+#[derive(Debug, Default)]
+pub struct Taken(Vec<bool>);
+
+impl Taken {
+    pub fn insert(&mut self, id: usize) {
+        if id >= self.0.len() {
+            self.0.resize(id + 1, false);
+        }
+        self.0[id] = true;
+    }
+
+    pub fn contains(&self, id: usize) -> bool {
+        self.0.get(id) == Some(&true)
+    }
+}
 
 /// Hands out ids as texts are compiled, on any thread.
 #[derive(Debug, Default)]

@@ -112,7 +112,7 @@ fn probes_record_the_outcomes_taken() {
             branch.path,
             branch.line,
             branch.outcome,
-            if taken.contains(&id) { " *" } else { "" }
+            if taken.contains(id) { " *" } else { "" }
         )
     });
     let expected = [
