@@ -7,9 +7,6 @@ use std::process::ExitCode;
 
 use jigworks_harness::{Result, interrupt};
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 /// Parsers recurse as deep as their input's stated limits allow. Unused stack costs nothing.
 const STACK_BYTES: usize = 64 << 20;
 
