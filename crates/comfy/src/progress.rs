@@ -65,7 +65,8 @@ impl Progress<'_> {
         let finished = process::run(command, Limits::timeout(limit), |_, line| {
             self.output(line);
             if line.starts_with("Downloading ") || line.starts_with("Installed ") {
-                self.run.phase(self.step, &line.to_lowercase());
+                self.run
+                    .phase(self.step, &(line[..1].to_lowercase() + &line[1..]));
             }
         });
         interrupt::check()?;

@@ -60,7 +60,7 @@ impl Location {
 pub struct Details {
     pub code: Cow<'static, str>,
     pub severity: Severity,
-    /// A lowercase fragment that says what is wrong.
+    /// A lowercase fragment that says what is wrong. Further lines hold a diff or a program's output.
     pub message: String,
     /// The remedy.
     pub help: Option<String>,
@@ -180,20 +180,23 @@ impl Diagnostic {
 
     /// For people, with colour codes: write it to a stream of `anstream`, which drops them.
     pub fn styled(&self) -> String {
-        self.render(&Renderer::styled())
+        self.render(&Renderer::styled(), crate::diff::colored)
     }
 
     /// For people, without colour.
     pub fn plain(&self) -> String {
-        self.render(&Renderer::plain())
+        self.render(&Renderer::plain(), |detail| {
+            text::printable(detail).into_owned()
+        })
     }
 
-    fn render(&self, renderer: &Renderer) -> String {
+    fn render(&self, renderer: &Renderer, show_detail: fn(&str) -> String) -> String {
         let level = match self.severity {
             Severity::Error => Level::ERROR,
             Severity::Warning => Level::WARNING,
         };
-        let title = level.primary_title(text::printable(&self.message));
+        let (headline, detail) = self.message.split_once('\n').unwrap_or((&self.message, ""));
+        let title = level.primary_title(text::printable(headline));
         let mut group = Group::with_title(title.id(self.code.as_ref()));
         if let Some(place) = self.origin() {
             let path = text::printable(&place.file);
@@ -207,6 +210,9 @@ impl Diagnostic {
                 (Some(line), None) => group.element(Origin::path(path).line(line)),
                 (None, _) => group.element(Origin::path(path)),
             };
+        }
+        if !detail.is_empty() {
+            group = group.element(Level::NOTE.no_name().message(show_detail(detail)));
         }
         let chain = self.chain();
         for cause in &chain[1..] {
@@ -292,6 +298,22 @@ mod tests {
         assert!(text.contains("2 | hi {{ nmae }}\n  |       ^^^^"), "{text}");
         assert!(text.ends_with("help: did you mean `name`?"), "{text}");
         assert_eq!(error.to_json()["causes"][0]["code"], "a::inner");
+    }
+
+    #[test]
+    fn further_lines_of_a_message_follow_the_excerpt() {
+        let error =
+            Diagnostic::error("a::b", "it differs\n@@ -1 +1 @@\n-old\n+new").at("f", "x", 0..1);
+        let text = error.plain();
+        assert!(
+            text.starts_with("error[a::b]: it differs\n --> f:1:1"),
+            "{text}"
+        );
+        assert!(
+            text.ends_with("  = @@ -1 +1 @@\n    -old\n    +new"),
+            "{text}"
+        );
+        assert!(error.styled().contains("\x1b[31m-old\x1b[0m\n"));
     }
 
     proptest! {

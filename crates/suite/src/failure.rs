@@ -253,7 +253,7 @@ fn describe_changes(changes: &[Change], shown: usize) -> String {
             .patch
             .iter()
             .flat_map(|patch| patch.split_terminator('\n').skip(2));
-        lines.extend(patch.map(|line| format!("  {}", line.replace('\r', "\\r"))));
+        lines.extend(patch.map(|line| line.replace('\r', "\\r")));
     }
     if lines.len() > shown {
         let hidden = text::count(lines.len() - shown, "more line");
