@@ -58,6 +58,7 @@ impl<'a> CaseRun<'a> {
                 run.commands(Stage::Finally);
             }
         }
+        run.result.warnings.extend(case.shell_warnings());
         run.result.commands_run = run.sandbox.take().map_or(0, |sandbox| sandbox.commands_run);
         run.result.duration = started.elapsed();
         run.result

@@ -1,6 +1,6 @@
 //! The paths of an expectation: a file, a folder or a glob, however it is spelt.
 
-use globset::GlobBuilder;
+use globset::{Glob, GlobBuilder};
 use jigworks_harness::files::FileRef;
 
 #[derive(Clone, Debug)]
@@ -59,6 +59,15 @@ impl Pattern {
         let glob = glob.compile_matcher();
         let matches = |file: &&FileRef<'_>| and_folders(file.path).any(|path| glob.is_match(path));
         files.iter().filter(matches).copied().collect()
+    }
+
+    /// Why it is no glob, if a `*` shows that it is meant as one. It would match nothing.
+    pub fn flaw(&self) -> Option<String> {
+        let error = self
+            .path
+            .contains('*')
+            .then(|| Glob::new(&self.path).err())??;
+        Some(error.kind().to_string())
     }
 
     pub fn may_be_glob(&self) -> bool {

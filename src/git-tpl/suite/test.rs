@@ -64,7 +64,7 @@ fn case_name(text: &str) -> Result<String, String> {
         return Ok(text.to_owned());
     }
     Err(format!(
-        "a CASE is the name of a file in `tests` without its extension, not a path\n\n  \
+        "a CASE is a name such as `minimal`, for `tests/minimal.toml`, and not a path\n\n  \
          to test the template there, write `--template {}`",
         text::printable(text)
     ))

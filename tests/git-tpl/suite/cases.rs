@@ -81,6 +81,7 @@ fn a_malformed_case_is_refused_with_its_place_but_blocks_no_other() {
         ("commands.rendered = 'true'", "case_shape"),
         ("commands.timeout = 0", "case_shape"),
         ("expect.absent = ['../a']", "case_shape"),
+        ("expect.absent = ['*.{md']", "case_shape"),
         ("expect.error = 'oops'", "case_shape"),
         ("snapshot = true\nexpect.error = 'a::b::c'", "case_shape"),
         ("expect.migrations = []", "case_shape"),

@@ -65,6 +65,13 @@ fn a_command_is_rendered_strictly_and_gets_no_shell() {
     assert!(!run("true {{ answers.docs }}"));
     assert!(!run("ls *.md"));
     assert!(!run("true 'open"));
+    let is_warned = |command: &str| {
+        let sandbox = with_case(&format!("commands.rendered = [\"{command}\"]"));
+        let ran = sandbox.tpl("t", "test").success();
+        ran.stderr.contains("tpl::testing::no_shell")
+    };
+    assert!(is_warned("true && false"));
+    assert!(!is_warned("sh -c 'true && true'") && !is_warned("echo b '>' a"));
 }
 
 #[test]

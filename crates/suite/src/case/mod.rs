@@ -195,11 +195,15 @@ impl Case {
         Ok(case)
     }
 
-    /// Points a diagnostic at where the case file says `words`, preferably after `key`.
+    /// Points a diagnostic at where the case file says `words`, preferably after `key`, or else at `key`.
     pub fn pointing(&self, diagnostic: Diagnostic, key: &str, words: &str) -> Diagnostic {
         let find = |from: usize| Some(from + self.text[from..].find(words)?);
-        match self.text.find(key).and_then(find).or_else(|| find(0)) {
-            Some(start) => diagnostic.at(&self.path, &self.text, start..start + words.len()),
+        let at_key = self.text.find(key);
+        let exact = at_key.and_then(find).or_else(|| find(0));
+        let spans = [(exact, words), (at_key, key)].into_iter();
+        let mut spans = spans.filter(|(_, text)| !text.is_empty());
+        match spans.find_map(|(start, text)| Some(start?..start? + text.len())) {
+            Some(span) => diagnostic.at(&self.path, &self.text, span),
             None => diagnostic.in_file(&self.path),
         }
     }
@@ -208,6 +212,23 @@ impl Case {
     pub fn refusal(&self, words: &str, message: impl Into<String>, help: &str) -> Diagnostic {
         let error = Diagnostic::error(SHAPE, message).with_help(help);
         self.pointing(error, "", words)
+    }
+
+    /// A warning for each command that seems to count on a shell, and so may check less than it says.
+    pub fn shell_warnings(&self) -> impl Iterator<Item = Diagnostic> {
+        self.file.commands.all().filter_map(|command| {
+            let mut operators = ["&&", "||", "|", ">", ">>", "<"].into_iter();
+            let words = shlex::split(command)?;
+            let operator = operators.find(|operator| {
+                words.iter().any(|word| word == operator)
+                    && command.contains(&format!(" {operator} "))
+            })?;
+            let message =
+                format!("`{operator}` is a plain argument here: commands run without a shell");
+            let warning = Diagnostic::warning("tpl::testing::no_shell", message)
+                .with_help("make each command an entry of its own, or write `sh -c '…'`");
+            Some(self.pointing(warning, "", command))
+        })
     }
 
     /// The identity of the sandbox's repository, if the case asks for one.
@@ -226,9 +247,19 @@ impl Case {
             .chain(&expect.absent)
             .chain(&expect.valid))
         .chain(expect.contains.keys().chain(expect.lacks.keys()));
-        if let Some(path) = paths.clone().find(|path| Pattern::new(path).is_none()) {
-            let message = format!("`{path}` names nothing inside the rendering");
-            return Err(self.refusal(path, message, "write the path from the project's top"));
+        for path in paths.clone() {
+            let Some(pattern) = Pattern::new(path) else {
+                let message = format!("`{path}` names nothing inside the rendering");
+                return Err(self.refusal(path, message, "write the path from the project's top"));
+            };
+            if let Some(flaw) = pattern.flaw() {
+                let message = format!("`{path}` is not a glob: {flaw}");
+                return Err(self.refusal(
+                    path,
+                    message,
+                    "write `[{]` or `[[]` for the character itself",
+                ));
+            }
         }
         let is_about_update = expect.migrations.is_some() || !expect.messages.is_empty();
         if is_about_update && self.file.migration.is_none() {
