@@ -81,7 +81,7 @@ impl Store {
         self.add(Kind::Commit, Arc::new(text.into_bytes()))
     }
 
-    /// Git names each side by the id of its throwaway commit.
+    /// Git names each side by the id of its throwaway commit: in markers, and in a file that gives way to a folder.
     fn relabel(&self, merged: &mut Merged, labels: &[(&str, &str)]) -> Result<()> {
         let mut edits = Vec::new();
         for path in merged.conflicts() {
@@ -100,7 +100,19 @@ impl Store {
                 }
                 bytes.splice(..from, relabelled);
             }
-            edits.push((path, Some(item.with_id(self.add_blob(bytes)))));
+            let renamed = labels.iter().find_map(|(id, label)| {
+                Some(path.strip_suffix(id)?.to_owned() + &label.replace('/', "_"))
+            });
+            let name = match renamed {
+                Some(name) if self.at(&merged.tree, &name)?.is_none() => {
+                    let stages = merged.stages.iter_mut().filter(|stage| stage.path == path);
+                    stages.for_each(|stage| stage.path.clone_from(&name));
+                    edits.push((path, None));
+                    name
+                }
+                _ => path,
+            };
+            edits.push((name, Some(item.with_id(self.add_blob(bytes)))));
         }
         merged.tree = self.edit(&merged.tree, edits)?;
         Ok(())

@@ -163,7 +163,10 @@ impl Attachment {
                     .and_then(Item::as_table)
                     .and_then(Table::position),
             );
-            let record = document.entry("taken").or_insert(Item::Table(new));
+            let record = document.entry("taken").or_insert(Item::None);
+            if !record.is_table_like() {
+                *record = Item::Table(new);
+            }
             let (tree, origin) = taken.unzip();
             set(
                 &mut record["revision"],
@@ -311,6 +314,18 @@ mod tests {
             attachment.text.find("[taken]") < attachment.text.find("[answers]"),
             "{}",
             attachment.text
+        );
+    }
+
+    #[test]
+    fn a_record_of_another_shape_is_replaced() {
+        let attachment = Attachment::parse("f", b"taken = []\n[template]\nsource = 'a'\n").unwrap();
+        assert!(
+            attachment
+                .with_record(None)
+                .unwrap()
+                .text
+                .contains("[taken")
         );
     }
 

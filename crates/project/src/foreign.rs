@@ -222,7 +222,12 @@ impl Project<'_> {
         else {
             return Ok(taken);
         };
+        // Copier still had the answers that it then dropped from the file.
+        let mut former = foreign.former.clone();
+        former.extend(taken.origin.answers.clone().unwrap_or_default());
+        former.retain(|name, _| !said.contains_key(name));
         let foreign = Foreign {
+            former,
             described: Some(reference.clone()),
             address: said.get("_src_path").map(Value::to_string),
             answers_file: Some((path.clone(), origin::digest(&said))),
@@ -255,6 +260,7 @@ impl Project<'_> {
                 .as_ref()
                 .zip(taken.origin.answers.as_ref())
         }) {
+            answers.retain(|name, value| recorded.get(name) != Some(value));
             let unedited = now
                 .iter()
                 .filter(|(name, _)| self.attachment.answers.get(*name) == recorded.get(*name));

@@ -45,7 +45,11 @@ pub fn derive(source: &str) -> Result<String> {
     Ok(id)
 }
 
-pub fn slug(text: &str) -> String {
+pub fn in_folder(id: &str, folder: &str) -> String {
+    slug(&format!("{id}-{folder}"))
+}
+
+fn slug(text: &str) -> String {
     let runs = text.split(|character: char| !character.is_ascii_alphanumeric());
     runs.filter(|run| !run.is_empty())
         .collect::<Vec<_>>()

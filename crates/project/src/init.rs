@@ -10,6 +10,7 @@ use serde::Serialize;
 use crate::merge::Taking;
 use crate::state::State;
 use crate::taken::NO_BASE;
+use crate::workspace::folder_of;
 use crate::{ATTACHMENT, Attachment, Made, Merge, Options, Project, Settings, Workspace, id};
 
 #[derive(Clone, Debug, Default)]
@@ -47,7 +48,9 @@ pub struct AddedRemote {
 impl Workspace {
     /// For a project in this folder, which need not exist yet if it is in a repository.
     pub fn for_folder(folder: &Path, new_repository: bool) -> Result<Self> {
-        if new_repository && !folder.join(".git").exists() {
+        // `git init` makes `objects` last, so one that was killed is run again.
+        let git_dir = folder.join(".git");
+        if new_repository && !git_dir.is_file() && !git_dir.join("objects").exists() {
             std::fs::create_dir_all(folder).or_diagnostic("tpl::ops::write_failed", || {
                 format!("cannot make {}", folder.display())
             })?;
@@ -147,14 +150,12 @@ impl Workspace {
     ) -> Result<Project<'_>> {
         let (folder, source) = (&self.repository.prefix, template.source());
         let stored = self.spelling(source);
-        let mut id = init.id.clone().map_or_else(
-            || id::derive(&source.address).or_else(|_| id::derive(&name_of(source))),
-            Ok,
-        )?;
-        if init.id.is_none() && !folder.is_empty() {
-            // Refs are shared by the whole repository.
-            id = id::slug(&format!("{id}-{folder}"));
-        }
+        let derived = || id::derive(&source.address).or_else(|_| id::derive(&name_of(source)));
+        let id = match &init.id {
+            Some(id) => id.clone(),
+            None if folder.is_empty() => derived()?,
+            None => self.id_below_top(&derived()?, folder)?,
+        };
         let settings = Settings {
             id: (id::derive(&stored).ok().as_ref() != Some(&id)).then(|| id.clone()),
             source: stored,
@@ -187,7 +188,23 @@ impl Workspace {
             None => format!("{folder}.config/git.tpl.{id}.toml"),
         };
         id::check(&id)?;
+        self.check_folders_of(&path)?;
         Project::new(self, path, attachment)
+    }
+
+    /// Refs are shared by the whole repository, so the id has the folder in it. Two names may give one slug.
+    fn id_below_top(&self, plain: &str, folder: &str) -> Result<String> {
+        let paths = self.attachments_below("")?.into_iter();
+        let elsewhere = paths.filter(|path| folder_of(path) != Some(folder));
+        let projects = elsewhere.flat_map(|path| self.load(vec![path]).unwrap_or_default());
+        let used: Vec<_> = projects.map(|project| project.id).collect();
+        let first = id::in_folder(plain, folder);
+        let (mut id, mut number) = (first.clone(), 1);
+        while id == plain || used.contains(&id) {
+            number += 1;
+            id = format!("{first}-{number}");
+        }
+        Ok(id)
     }
 
     /// A source as the attachment stores it: a path from the project's folder, or an address with no password.

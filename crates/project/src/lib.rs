@@ -12,6 +12,7 @@ mod foreign;
 mod id;
 mod init;
 mod log;
+mod lost;
 mod make;
 mod merge;
 mod migrations;

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
-use jigworks_git::is_commit_id;
+use jigworks_git::{is_commit_id, url};
 use jigworks_harness::files;
 use jigworks_template::{Answers, Composed, Move, Revision, Value};
 use serde::{Deserialize, Serialize};
@@ -117,6 +117,21 @@ impl Origin {
             && self.kept.is_empty()
             && !self.source.starts_with("builtin:")
             && self.has_only_template_data()
+    }
+
+    /// Whether rendering this takes trust or a secret, which `status` does not have.
+    pub(crate) fn needs_the_user(&self) -> bool {
+        let children = self.composed.iter().map(|child| &child.source);
+        self.ran_hooks
+            || !self.secrets.is_empty()
+            || self
+                .extends
+                .iter()
+                .chain(children)
+                .any(|source| url::is_url(source))
+            || self
+                .data_places()
+                .any(|place| place.starts_with("remote:") || place.starts_with("git:"))
     }
 
     /// One opaque word, so that neither a merge nor a search-and-replace can change a part of it.

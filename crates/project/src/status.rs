@@ -23,7 +23,6 @@ pub struct Status {
     pub is_merging: bool,
     pub renderings: usize,
     pub relation: Option<Relation>,
-    pub is_clean: bool,
 }
 
 impl Status {
@@ -35,9 +34,7 @@ impl Status {
 impl Project<'_> {
     pub fn status(&self, options: &Options) -> Result<Status> {
         let workspace = self.workspace;
-        let (survey, edited) =
-            rayon::join(|| self.survey(options, None), || workspace.edited_paths());
-        let (located, mut state) = survey?;
+        let (located, mut state) = self.survey(options, None)?;
         // Another branch's rendering is no business of this one.
         let pending = state
             .pending()
@@ -90,7 +87,6 @@ impl Project<'_> {
             is_merging: workspace.is_merging(),
             renderings: state.chain.renderings().count(),
             relation: self.relation(workspace.remote())?,
-            is_clean: edited?.is_empty(),
         })
     }
 }

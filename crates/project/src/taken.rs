@@ -14,6 +14,7 @@ use crate::search::Reach;
 use crate::{Origin, Project, Rendered, Trailers};
 
 pub(crate) const NO_BASE: &str = "tpl::ops::no_base";
+const TOUCHES_RECORD: &str = "-G^inputs *=";
 
 #[derive(Clone, Debug)]
 pub(crate) struct Taken {
@@ -99,9 +100,43 @@ impl Project<'_> {
             }
         }
         if let Some(taken) = &mut recorded {
+            if let Some(newer) = self.overtaken(taken, marked.last(), &head.id)? {
+                return Ok(Some(newer));
+            }
             taken.commit = self.commit_of(taken, &marked)?;
         }
         Ok(recorded)
+    }
+
+    /// The later rendering that the commit `taker` merged, if no revert brought the older record
+    /// back: then a merge of two branches did, and its files have the later one all the same.
+    fn overtaken(
+        &self,
+        recorded: &Taken,
+        taker: Option<&Commit>,
+        head: &str,
+    ) -> Result<Option<Taken>> {
+        let Some(id) = taker.and_then(|commit| commit.parents.get(1)) else {
+            return Ok(None);
+        };
+        let chain = self.pure_chain(id)?;
+        if chain
+            .position(recorded)
+            .is_none_or(|position| position == 0)
+        {
+            return Ok(None);
+        }
+        let since = [
+            TOUCHES_RECORD,
+            "--full-history",
+            "--no-merges",
+            "--ancestry-path",
+            &format!("^{id}"),
+        ];
+        if self.last_change(head, &since)?.is_some() {
+            return Ok(None);
+        }
+        self.newest_in(std::slice::from_ref(&chain.links[0].commit))
     }
 
     fn read_record(&self, record: &Record) -> Result<Option<Taken>> {
@@ -227,10 +262,10 @@ impl Project<'_> {
     }
 
     fn last_to_touch_record(&self, from: &str) -> Result<Option<String>> {
-        self.last_change(from, "-G^inputs *=")
+        self.last_change(from, &[TOUCHES_RECORD])
     }
 
-    fn last_change(&self, from: &str, condition: &str) -> Result<Option<String>> {
+    fn last_change(&self, from: &str, conditions: &[&str]) -> Result<Option<String>> {
         let options = [
             "log",
             "-1",
@@ -244,7 +279,8 @@ impl Project<'_> {
             .workspace
             .repository
             .git(options)
-            .args([condition, from, "--", &self.path])
+            .args(conditions)
+            .args([from, "--", &self.path])
             .run()?
             .text();
         Ok(Some(id).filter(|id| !id.is_empty()))
@@ -253,7 +289,7 @@ impl Project<'_> {
     /// Whether the attachment came in a commit of its own, as `init --no-merge` makes it.
     fn was_attached_alone(&self, head: &Commit) -> Result<bool> {
         let store = &self.workspace.store;
-        let added = self.last_change(&head.id, "--diff-filter=A")?;
+        let added = self.last_change(&head.id, &["--diff-filter=A"])?;
         let Some(added) = added.map_or(Ok(None), |id| store.commit(&id))? else {
             return Ok(false);
         };

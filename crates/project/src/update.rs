@@ -1,6 +1,6 @@
 //! Rendering again, onto the ref. HEAD, the index and the rendered files stay as they are.
 
-use jigworks_git::{Change, short};
+use jigworks_git::Change;
 use jigworks_harness::{Diagnostic, Result};
 use jigworks_template::{Context, Located, Rendering, Revision, Source, Version};
 
@@ -65,7 +65,9 @@ impl Project<'_> {
             }
             return Ok(update);
         }
+        self.warn_of_going_back(&located, &state, options)?;
         let mut made = self.make(located, &mut state, options)?;
+        self.warn_of_stray_answers(&made.context, &state);
         let answers = made.context.recorded();
         update.answers_changed = answers != self.attachment.answers;
         update.composed_changed = made.rendering.composed != self.attachment.composed;
@@ -74,6 +76,9 @@ impl Project<'_> {
             .with_answers(&answers, &made.rendering.composed)?;
         self.follow(&mut state, &mut made, options, &mut update)?;
         update.is_pending |= update.is_new;
+        // What a teammate changed through Copier waits for a merge to commit it: Copier needs a clean tree.
+        update.answers_changed &=
+            update.is_pending || answers != self.answers_after(state.taken.as_ref());
         if !dry_run {
             if update.is_new {
                 self.extend(&mut state, &made, &mut update)?;
@@ -120,27 +125,14 @@ impl Project<'_> {
         taken: &Origin,
         options: &Options,
     ) -> Result<Option<Located>> {
-        let (Some(repository), Some(wanted), Some(commit)) = (
-            &located.repository,
-            &located.revision.commit,
-            taken.commit_name(),
-        ) else {
+        let Some(commit) = self.goes_back(located, taken, options)? else {
             return Ok(None);
         };
-        let is_asked_for = options.version != Version::Default
-            || (taken.answers.is_some() && taken.pin != self.attachment.settings.reference);
         let name = &located.revision.reference;
-        if is_asked_for
-            || wanted == commit
-            || *name == taken.reference
-            || !repository.is_ancestor(wanted, commit)?
-        {
-            return Ok(None);
-        }
         let message = format!(
-            "staying at {}, since {name} ({}) is older",
+            "staying at {}, since {} is older",
             taken.revision(),
-            short(wanted)
+            located.revision
         );
         let help = format!(
             "set `ref` in {} to follow another revision, or pass `--ref {name}` to go back",
@@ -153,6 +145,77 @@ impl Project<'_> {
             revision: taken.revision(),
             ..Source::locate(&request, &options.host)?
         }))
+    }
+
+    /// The commit of a rendering, if the revision to render is older and nobody asked for that.
+    fn goes_back<'o>(
+        &self,
+        located: &Located,
+        from: &'o Origin,
+        options: &Options,
+    ) -> Result<Option<&'o String>> {
+        let (Some(repository), Some(wanted), Some(commit)) = (
+            &located.repository,
+            &located.revision.commit,
+            from.commit_name(),
+        ) else {
+            return Ok(None);
+        };
+        let is_asked_for = options.version != Version::Default
+            || (from.answers.is_some() && from.pin != self.attachment.settings.reference);
+        let is_older = !is_asked_for
+            && wanted != commit
+            && located.revision.reference != from.reference
+            && repository.is_ancestor(wanted, commit)?;
+        Ok(is_older.then_some(commit))
+    }
+
+    /// The ref's tip may be another branch's, so one that this branch has not merged holds nothing back.
+    fn warn_of_going_back(
+        &self,
+        located: &Located,
+        state: &State,
+        options: &Options,
+    ) -> Result<()> {
+        if let Some(tip) = state.pending().map(|tip| &tip.origin)
+            && self.goes_back(located, tip, options)?.is_some()
+        {
+            let message = format!(
+                "going back to {}: this branch has not merged {}",
+                located.revision,
+                tip.revision()
+            );
+            let help = format!(
+                "`git tpl update --merge --ref {}` takes it for good",
+                tip.reference
+            );
+            self.workspace
+                .warn([Diagnostic::warning("tpl::ops::superseded", message).with_help(help)]);
+        }
+        Ok(())
+    }
+
+    /// An answer that was written into the attachment by hand, under a name that no question has.
+    fn warn_of_stray_answers(&self, context: &Context, state: &State) {
+        let Some(known) = state.latest().and_then(|origin| origin.answers.as_ref()) else {
+            return;
+        };
+        let questions = || {
+            context
+                .template()
+                .questions()
+                .iter()
+                .map(|question| &question.name)
+        };
+        let names = self.attachment.answers.keys();
+        let strays = names
+            .filter(|name| !known.contains_key(*name) && !questions().any(|known| known == *name));
+        self.workspace.warn(strays.map(|name| {
+            let message = format!("there is no question `{name}`, so its answer is dropped");
+            Diagnostic::warning("tpl::answers::unknown_key", message)
+                .in_file(&self.path)
+                .suggesting(name, questions())
+        }));
     }
 
     /// Settles whether a fresh rendering is new, and what it changes. If it is, the state gets its base.
@@ -173,18 +236,22 @@ impl Project<'_> {
             .collect();
         made.rendered.base = self.taken_tree(state, options)?;
         let new = &made.rendered;
+        let has_same_inputs =
+            |origin: &Origin| origin.digest == new.origin.digest && self.has_settings_of(origin);
         let is_like = |tree: Option<&String>, origin: &Origin| {
+            // Only a record can tell `status`, and the next update, that these give the same files.
+            let is_worth_recording = new.origin.needs_the_user()
+                && (origin.commit != new.origin.commit || !has_same_inputs(origin));
             tree == Some(&new.tree)
+                && !is_worth_recording
                 && origin.composed == new.origin.composed
                 && (new.origin.dirty || !origin.dirty)
         };
         update.is_new = match (state.pending(), &state.taken) {
             (Some(tip), _) => {
-                let has_same_inputs =
-                    tip.origin.digest == new.origin.digest && self.has_settings_of(&tip.origin);
                 !is_like(Some(&tip.tree), &tip.origin)
                     || tip.migrations != new.migrations
-                    || !has_same_inputs
+                    || !has_same_inputs(&tip.origin)
             }
             (None, Some(taken)) => {
                 !is_like(new.base.as_ref(), &taken.origin) || !crossed.is_empty()

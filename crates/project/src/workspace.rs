@@ -67,6 +67,10 @@ impl Workspace {
         Ok(self)
     }
 
+    pub(crate) fn is_locked(&self) -> bool {
+        self.lock.is_some()
+    }
+
     /// What the user should hear of, though it stopped nothing.
     pub fn take_warnings(&self) -> Vec<Diagnostic> {
         std::mem::take(&mut self.warnings.lock().unwrap_or_else(PoisonError::into_inner))
@@ -105,7 +109,9 @@ impl Workspace {
         let ends = prefix.rmatch_indices('/').map(|(at, _)| at + 1).chain([0]);
         let above = ends.map(|end| self.projects_in(&prefix[..end]));
         let mut seen = Vec::new();
-        for projects in above.chain(std::iter::once_with(|| self.projects_below())) {
+        for projects in above.chain(std::iter::once_with(|| {
+            self.load(self.attachments_below(prefix)?)
+        })) {
             let (wanted, others): (Vec<_>, Vec<_>) = projects?
                 .into_iter()
                 .partition(|project| id.is_none_or(|id| id == project.id));
@@ -113,6 +119,12 @@ impl Workspace {
                 return Ok(wanted);
             }
             seen.extend(others.into_iter().map(|project| project.id));
+        }
+        if seen.is_empty()
+            && id.is_none()
+            && let Some(project) = self.dropped_project()?
+        {
+            return Ok(vec![project]);
         }
         Err(self.nothing_attached(id, &seen.into_iter().collect()))
     }
@@ -150,32 +162,37 @@ impl Workspace {
         self.load(paths)
     }
 
-    fn projects_below(&self) -> Result<Vec<Project<'_>>> {
-        let git = self.repository.git([
+    /// The paths of the tracked attachments in a folder, at any depth.
+    pub(crate) fn attachments_below(&self, folder: &str) -> Result<Vec<String>> {
+        let options = [
             "-C",
-            &self.repository.prefix,
+            folder,
             "ls-files",
             "-z",
             "--full-name",
             "--deduplicate",
-        ]);
-        self.load(
-            git.with_globs()
-                .arg(":(glob)**/.config/git.tpl*.toml")
-                .run()?
-                .items(),
-        )
+        ];
+        let git = self.repository.git(options).with_globs();
+        Ok(git.arg(":(glob)**/.config/git.tpl*.toml").run()?.items())
     }
 
-    fn load(&self, paths: Vec<String>) -> Result<Vec<Project<'_>>> {
-        let mut projects = Vec::new();
+    pub(crate) fn load(&self, paths: Vec<String>) -> Result<Vec<Project<'_>>> {
+        let mut projects: Vec<Project<'_>> = Vec::new();
         for path in paths.into_iter().filter(|path| folder_of(path).is_some()) {
             if let Some(bytes) = self.read_attachment(&path)? {
-                projects.push(Project::new(
-                    self,
-                    path.clone(),
-                    Attachment::parse(&path, &bytes)?,
-                )?);
+                let project = Project::new(self, path.clone(), Attachment::parse(&path, &bytes)?)?;
+                if let Some(twin) = projects.iter().find(|other| other.id == project.id) {
+                    let message = format!(
+                        "{} has the id `{}` too, so each update hides the other's",
+                        twin.path, twin.id
+                    );
+                    let warning =
+                        Diagnostic::warning("tpl::config::ambiguous", message).in_file(&path);
+                    self.warn([
+                        warning.with_help("give the copy an `id` of its own, under `[template]`")
+                    ]);
+                }
+                projects.push(project);
             }
         }
         Ok(projects)
@@ -198,37 +215,6 @@ impl Workspace {
 
     pub(crate) fn is_sparse(&self) -> bool {
         self.config.flag("core.sparseCheckout") == Some(true)
-    }
-
-    fn nothing_attached(&self, id: Option<&str>, ids: &BTreeSet<String>) -> Diagnostic {
-        let error = |message: &str| Diagnostic::error("tpl::config::missing", message);
-        if let Some(id) = id.filter(|_| !ids.is_empty()) {
-            return error(&format!("no template here has the id `{id}`"))
-                .with_help(format!("use one of {}", text::quoted(ids)))
-                .suggesting(id, ids);
-        }
-        // A rebase drops the merge commit of `init`, and the attachment with it.
-        let path = format!("{}{ATTACHMENT}", self.repository.prefix);
-        let options = [
-            "log",
-            "-1",
-            "--reflog",
-            "--format=%h",
-            "--no-patch",
-            "--diff-merges=first-parent",
-            "--diff-filter=AM",
-            "--",
-        ];
-        let help = match self.repository.git(options).arg(&path).answer() {
-            Ok(Some(commit)) if !commit.is_empty() => {
-                format!("commit {commit} had one: `git checkout {commit} -- {ATTACHMENT}` brings it back")
-            }
-            _ => "attach one with `git tpl init TEMPLATE`, or `git tpl adopt` if a template made this project".to_owned(),
-        };
-        error(&format!(
-            "no template is attached here: there is no {ATTACHMENT}"
-        ))
-        .with_help(help)
     }
 }
 

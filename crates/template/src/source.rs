@@ -87,7 +87,8 @@ impl Revision {
 impl fmt::Display for Revision {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.commit.as_deref().map(short) {
-            None => formatter.write_str("the working tree"),
+            None if self.dirty => formatter.write_str("the working tree"),
+            None => formatter.write_str(&self.reference),
             Some(commit) if self.dirty => write!(formatter, "{commit} (+ uncommitted changes)"),
             Some(commit) => write!(formatter, "{} ({commit})", self.reference),
         }

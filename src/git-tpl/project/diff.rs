@@ -1,8 +1,8 @@
 use jigworks::output::Color;
 use jigworks::{Exit, output};
 use jigworks_harness::{Diagnostic, Result, text};
-use jigworks_project::Workspace;
-use serde_json::json;
+use jigworks_project::{Options, Project, Workspace};
+use serde_json::{Value, json};
 
 use super::{FreshArgs, IdArgs, here, report, within};
 use crate::options::Global;
@@ -46,18 +46,29 @@ impl DiffArgs {
         if !self.drift {
             self.fresh.check();
         }
-        within(here()?, |workspace| self.compare(global, workspace))
+        within(here()?, |workspace| {
+            let projects = workspace.projects(self.id.get())?;
+            let options = self.fresh.options(global, workspace)?;
+            let (mut payloads, mut differs) = (Vec::new(), false);
+            for project in &projects {
+                if projects.len() > 1 {
+                    report::heading(global, project);
+                }
+                let payload = self.compare(global, project, &options)?;
+                differs |= payload["changes"] != json!([]);
+                payloads.push(payload);
+            }
+            report::finish(global, payloads, projects.len() == 1, None)?;
+            Ok(Exit::passed(!self.exit_code || !differs))
+        })
     }
 
-    fn compare(&self, global: &Global, workspace: &Workspace) -> Result<Exit> {
-        let (project, options) = (
-            workspace.project(self.id.get())?,
-            self.fresh.options(global, workspace)?,
-        );
+    fn compare(&self, global: &Global, project: &Project<'_>, options: &Options) -> Result<Value> {
+        let workspace = project.workspace;
         let preview = if self.drift {
-            project.drift(&options)?
+            project.drift(options)?
         } else {
-            project.diff(self.fresh.dirty.then_some(&options))?
+            project.diff(self.fresh.dirty.then_some(options))?
         };
         let ignored = report::passed_over(global, preview.context.as_ref())?;
         let trees = if self.reverse {
@@ -80,14 +91,14 @@ impl DiffArgs {
             );
             output::diagnostic(&Diagnostic::warning("tpl::git::conflict", message));
         }
-        global.finish(json!({
+        Ok(json!({
+            "id": project.id,
             "conflicts": preview.conflicts,
             "ignoredAnswers": ignored,
             "changes": changes,
             "insertions": changes.iter().map(|change| change.insertions).sum::<usize>(),
             "deletions": changes.iter().map(|change| change.deletions).sum::<usize>(),
-        }))?;
-        Ok(Exit::passed(!self.exit_code || changes.is_empty()))
+        }))
     }
 
     fn display(&self, global: &Global, workspace: &Workspace, trees: [&str; 2]) -> Result<()> {

@@ -36,11 +36,18 @@ impl StatusArgs {
         };
         within(here()?, |workspace| {
             let (mut payloads, mut is_pending) = (Vec::new(), false);
-            for project in workspace.projects(self.id.get())? {
-                let status = project.status(&options)?;
-                say(global, &project, &status);
+            let projects = workspace.projects(self.id.get())?;
+            let (statuses, edited) = rayon::join(
+                || Vec::from_iter(projects.iter().map(|project| project.status(&options))),
+                // Only JSON reports it, and it costs as much as the project is large.
+                || global.json.then(|| workspace.edited_paths()).transpose(),
+            );
+            let is_clean = edited?.is_some_and(|paths| paths.is_empty());
+            for (project, status) in projects.iter().zip(statuses) {
+                let status = status?;
+                say(global, project, &status);
                 is_pending |= status.is_pending();
-                payloads.push(payload(&project, &status));
+                payloads.push(payload(project, &status, is_clean));
             }
             global.finish(if payloads.len() == 1 {
                 payloads.remove(0)
@@ -86,7 +93,7 @@ fn say(global: &Global, project: &Project<'_>, status: &Status) {
     let pending = paint(NOTICE, "Pending:");
     global.say(match (status.is_merged, status.is_outdated) {
         (false, _) if status.is_merging => {
-            format!("{pending} the merge is unfinished; resolve its conflicts, then `git commit`")
+            format!("{pending} the merge is unfinished; resolve any conflicts, then `git commit`")
         }
         (_, true) if status.answers_changed => {
             format!("{pending} the answers were edited; run `git tpl update`")
@@ -101,7 +108,7 @@ fn say(global: &Global, project: &Project<'_>, status: &Status) {
     });
 }
 
-fn payload(project: &Project<'_>, status: &Status) -> Value {
+fn payload(project: &Project<'_>, status: &Status, is_clean: bool) -> Value {
     let rendered = status.rendered.clone().unwrap_or_default();
     let parents = rendered
         .extends
@@ -126,7 +133,7 @@ fn payload(project: &Project<'_>, status: &Status) -> Value {
         "merging": status.is_merging,
         "renderingCount": status.renderings,
         "remote": status.relation.map(|relation| json!({"ref": tracking, "ahead": relation.ahead, "behind": relation.behind})),
-        "worktreeClean": status.is_clean,
+        "worktreeClean": is_clean,
         "pending": status.is_pending(),
     });
     let available = status.available_composed.as_ref();

@@ -372,3 +372,33 @@ fn a_built_in_template_updates_from_a_release_that_is_gone() {
     );
     assert_eq!(fixture.json("new", "update")["result"], "upToDate");
 }
+
+#[cfg(unix)]
+#[test]
+fn a_commit_that_changes_no_output_settles_after_one_run_of_the_hooks() {
+    let fixture = cookiecutter(&[("{{cookiecutter.name}}/a", "1")]);
+    let count = format!("echo >> '{}'", fixture.path("runs").display());
+    fixture.script("t/hooks/post_gen_project.sh", &count);
+    release(&fixture, &[]);
+    init(&fixture, "--trust");
+    release(&fixture, &[("NOTES", "")]);
+    for _ in 0..2 {
+        update(&fixture, "--trust").success();
+        fixture.tpl("p", "status").success();
+    }
+    assert_eq!(fixture.read("runs"), "\n\n");
+}
+
+#[test]
+fn an_update_by_copier_that_dropped_an_answer_leaves_nothing_to_do() {
+    let fixture = copier("ci: GitHub\n", &[("f.jinja", "{{ ci }}")]);
+    init(&fixture, "");
+    release(&fixture, &[("copier.yml", "name: demo\n")]);
+    fixture.replace(ANSWERS, "v1", "v2");
+    fixture.replace(ANSWERS, "ci: GitHub\n", "");
+    let head = fixture.commit("p");
+    assert_eq!(fixture.json("p", "status")["answersChanged"], false);
+    update(&fixture, "").success().says("v2 → v2");
+    assert_eq!(fixture.git("p", "status --porcelain"), "");
+    assert_eq!(fixture.git("p", "rev-parse HEAD"), head);
+}

@@ -190,16 +190,77 @@ fn a_template_cannot_replace_the_attachment() {
 }
 
 #[test]
-fn a_rebase_that_dropped_the_attachment_is_explained() {
+fn an_attachment_that_a_rebase_dropped_comes_back_in_any_clone() {
+    let fixture = Fixture::unattached();
+    fixture.tpl("p", "init ../t --answer name=mine").success();
+    fixture.git("p", "rebase --force-rebase HEAD~");
+    fixture.clone_to("c", "");
+    fixture
+        .tpl("c", "status")
+        .success()
+        .says("a rebase dropped");
+    assert!(!fixture.exists("c/.config"));
+    fixture.bump("v2");
+    fixture.up("c");
+    assert_eq!(fixture.read("c/README.md"), readme("mine", "v2"));
+}
+
+#[test]
+fn an_attachment_that_was_deleted_stays_so() {
     let fixture = Fixture::new();
     let merge = fixture.git("p", "rev-parse --short HEAD");
-    fixture.git("p", "rebase --force-rebase HEAD~");
+    fixture.git("p", "rm -r .config");
+    fixture.commit("p");
     fixture
-        .tpl("p", "status")
+        .tpl("p", "update")
         .exits(1)
         .says(&format!("git checkout {merge} -- .config/git.tpl.toml"));
-    fixture.git("p", &format!("checkout {merge} -- .config/git.tpl.toml"));
-    fixture.commit("p");
+}
+
+#[test]
+fn an_edit_that_git_status_hides_is_refused_and_stays_hidden() {
+    let fixture = Fixture::new();
     fixture.bump("v2");
-    fixture.up("p");
+    fixture.git("p", "update-index --skip-worktree README.md");
+    fixture.write("p/README.md", "mine");
+    assert_eq!(
+        fixture.code("p", "update --merge"),
+        "tpl::git::dirty_worktree"
+    );
+    assert_eq!(fixture.read("p/README.md"), "mine");
+    assert_eq!(fixture.git("p", "status --porcelain"), "");
+}
+
+#[test]
+fn a_file_that_gives_way_to_a_folder_is_named_as_git_names_it() {
+    let fixture = Fixture::new();
+    fixture.change("t/template/own/x", "");
+    fixture.tpl("p", "update --merge").exits(1).says("own~HEAD");
+    assert_eq!(fixture.read("p/own~HEAD"), "x\n");
+    assert!(
+        fixture
+            .git("p", "status --porcelain")
+            .contains("AU own~HEAD")
+    );
+}
+
+#[test]
+fn a_repository_that_was_half_made_is_finished() {
+    let fixture = Fixture::unattached();
+    fixture.write("p/new/.git/description", "");
+    fixture.tpl("", "init t p/new --init --defaults").success();
+    assert_eq!(fixture.git("p/new", "rev-parse --git-dir"), ".git");
+}
+
+#[test]
+fn a_file_named_like_the_attachments_folder_is_not_replaced() {
+    let fixture = Fixture::unattached();
+    fixture.change("p/.config", "CONFIG_SMP=y\n");
+    for command in ["init ../t", "adopt ../t"] {
+        assert_eq!(
+            fixture.code("p", &format!("{command} --defaults")),
+            "tpl::git::in_the_way"
+        );
+    }
+    assert_eq!(fixture.read("p/.config"), "CONFIG_SMP=y\n");
 }

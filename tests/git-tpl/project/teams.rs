@@ -360,7 +360,15 @@ fn several_templates_share_a_project() {
     assert!(fixture.exists("p/.config/git.tpl.ci.toml"));
     fixture.change("ci/template/ci.yml", "2\n");
     fixture.bump("v2");
-    assert_eq!(fixture.code("p", "diff"), "tpl::config::ambiguous");
+    assert_eq!(fixture.code("p", "log"), "tpl::config::ambiguous");
+    fixture.tpl("p", "diff --drift --exit-code").success();
+    fixture.write("p/ci.yml", "mine\n");
+    let drift = fixture
+        .tpl("p", "--json diff --drift --exit-code")
+        .exits(1)
+        .json();
+    assert_eq!(drift["templates"][1]["changes"][0]["path"], "ci.yml");
+    fixture.git("p", "restore ci.yml");
     fixture.tpl("p", "update --merge --id ci").success();
     fixture.tpl("p", "status --id ci").success();
     fixture.tpl("p", "status").exits(2);
@@ -370,4 +378,93 @@ fn several_templates_share_a_project() {
         (fixture.read("p/ci.yml"), fixture.read("p/README.md")),
         ("3\n".into(), readme("demo", "v2"))
     );
+}
+
+#[test]
+fn a_merge_of_two_branches_keeps_what_each_took() {
+    for (first, second, expected) in [
+        (
+            "--answer name=other --ref v1",
+            "--ref v2",
+            readme("other", "v1"),
+        ),
+        ("--ref v3", "--ref v2", readme("demo", "v3")),
+    ] {
+        let fixture = Fixture::new();
+        fixture.change("t/template/a.txt", "new\n");
+        fixture.git("t", "tag v2");
+        fixture.bump("v3");
+        fixture.git("p", "branch topic");
+        fixture
+            .tpl("p", &format!("update --merge {first}"))
+            .success();
+        fixture.git("p", "switch -q topic");
+        fixture
+            .tpl("p", &format!("update --merge {second}"))
+            .success();
+        fixture.try_git("p", "merge main").exits(1);
+        assert_eq!(fixture.read("p/README.md"), expected);
+        assert_eq!(fixture.read("p/a.txt"), "new\n");
+    }
+}
+
+#[test]
+fn a_record_that_was_resolved_to_the_older_side_gives_way() {
+    let fixture = customised();
+    update_on_a_branch(&fixture, "v2");
+    fixture.bump("v3");
+    fixture.up("p");
+    fixture.git("p", "switch -q topic");
+    fixture.git("p", "merge -Xours main");
+    fixture.tpl("p", "status").success();
+    fixture.bump("v4");
+    fixture.up("p");
+    assert_eq!(fixture.read("p/README.md"), readme("mine", "v4"));
+}
+
+#[test]
+fn an_update_that_its_own_branch_reverted_is_not_taken() {
+    let fixture = customised();
+    update_on_a_branch(&fixture, "v2");
+    fixture.git("p", "switch -q topic");
+    fixture.git("p", "revert -m1 --no-edit HEAD");
+    fixture.git("p", "switch -q main");
+    fixture.git("p", "merge --no-ff --no-edit topic");
+    fixture.up("p");
+    assert_eq!(fixture.read("p/README.md"), readme("mine", "v2"));
+}
+
+#[test]
+fn folders_with_one_slug_get_refs_of_their_own() {
+    let fixture = Fixture::unattached();
+    for (folder, id) in [
+        ("a/b", "t-a-b"),
+        ("a-b", "t-a-b-2"),
+        ("服务", "t-2"),
+        ("前端", "t-3"),
+    ] {
+        let init = format!("init ../t {folder} --answer name={folder}");
+        assert_eq!(fixture.json("p", &init)["id"], id);
+    }
+    fixture.bump("v2");
+    fixture.up("p");
+    fixture.change(
+        "p/copy/.config/git.tpl.toml",
+        &fixture.read("p/a/b/.config/git.tpl.toml"),
+    );
+    fixture.tpl("p", "status").says("has the id `t-a-b` too");
+}
+
+#[test]
+fn an_update_says_what_it_drops() {
+    let fixture = Fixture::unattached();
+    fixture.tpl("p", "init ../t --defaults --ref v1").success();
+    fixture.bump("v2");
+    fixture.tpl("p", "update --ref v2").success();
+    fixture.write(CONFIG, fixture.read(CONFIG) + "nmae = 'x'\n");
+    fixture
+        .tpl("p", "update")
+        .success()
+        .says("has not merged v2")
+        .says("no question `nmae`");
 }

@@ -105,7 +105,14 @@ impl Workspace {
                 .filter(is_changed)
                 .collect::<Vec<_>>(),
         )?;
-        read_tree().map(drop)
+        read_tree().map(drop).or_else(|error| {
+            // `git status` hides the edits to a file that is marked as unchanged or skipped.
+            let hidden = error
+                .message
+                .split_once("Entry '")
+                .and_then(|(_, rest)| rest.split_once("' not uptodate"));
+            refuse_edits(hidden.map(|(path, _)| path.to_owned()).as_slice()).and(Err(error))
+        })
     }
 
     /// Sets entries of the index by path, item and stage. No item removes every stage.

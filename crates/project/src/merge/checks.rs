@@ -87,7 +87,8 @@ impl Workspace {
         refuse_edits(&edited)
     }
 
-    pub(crate) fn edited_paths(&self) -> Result<Vec<String>> {
+    /// Looks at every tracked file of the repository.
+    pub fn edited_paths(&self) -> Result<Vec<String>> {
         let status = [
             "--no-optional-locks",
             "status",
@@ -102,6 +103,32 @@ impl Workspace {
             .filter_map(|line| line.get(3..))
             .map(str::to_owned)
             .collect())
+    }
+
+    /// No file, link or submodule is where the attachment needs a folder: it would be replaced.
+    pub(crate) fn check_folders_of(&self, attachment: &str) -> Result<()> {
+        let (head, mut obstacles) = (self.head_tree()?, Vec::new());
+        for (end, _) in attachment.match_indices('/') {
+            let folder = &attachment[..end];
+            if self
+                .store
+                .at(&head, folder)?
+                .is_some_and(|item| !item.is_folder())
+                || self
+                    .path(folder)
+                    .symlink_metadata()
+                    .is_ok_and(|found| !found.is_dir())
+            {
+                obstacles.push(folder.to_owned());
+            }
+        }
+        let problem = format!("{attachment} needs a folder where there is a file or a link");
+        refuse(
+            "tpl::git::in_the_way",
+            &obstacles,
+            &problem,
+            "rename it, and commit that",
+        )
     }
 
     /// Nothing that Git does not track, ignored or not, is where a new file goes.

@@ -13,6 +13,7 @@ use jigworks_git::{Change, Item};
 use jigworks_harness::{Diagnostic, Mode, Result};
 pub use preview::{Counted, Preview};
 
+use crate::chain::Link;
 use crate::state::State;
 use crate::{Attachment, Project, Rendered, Workspace};
 
@@ -76,7 +77,7 @@ impl Project<'_> {
         workspace.check_way(&taking)?;
         let trailer = self.taken_trailer(&rendered.tree);
         let joins_ref = match self.replay(&state, tip)? {
-            Replay::Partial => false,
+            Replay::Misleading => false,
             Replay::Exact if !taking.preview.is_adjusted => true,
             // A rendering that cannot be rebuilt is worth having in history all the same.
             Replay::Exact | Replay::Noisy => !rendered.origin.is_reproducible(),
@@ -226,17 +227,17 @@ impl Project<'_> {
         };
         let (store, links) = (&self.workspace.store, &state.chain.links);
         let position = state.chain.position(taken).unwrap_or_default();
-        if taken.commit.as_ref() == Some(&links[position].commit.id) {
+        let lacking = if taken.commit.as_ref() == Some(&links[position].commit.id) {
+            position
+        } else {
+            let range = [tip, &format!("^{}", head.id)];
+            let commits = self.workspace.repository.list_commits(range)?;
+            commits.len().min(links.len())
+        };
+        if lacking < position || self.claims_another_branch(&links[..lacking])? {
+            return Ok(Replay::Misleading);
+        } else if lacking == position {
             return Ok(Replay::Exact);
-        }
-        let lacking = self
-            .workspace
-            .repository
-            .list_commits([tip, &format!("^{}", head.id)])?
-            .len()
-            .min(links.len());
-        if lacking < position {
-            return Ok(Replay::Partial);
         } else if lacking > position + MOST_REPLAYS {
             return Ok(Replay::Noisy);
         }
@@ -252,14 +253,50 @@ impl Project<'_> {
         }
         Ok(Replay::Exact)
     }
+
+    /// Whether these commits of the ref include a rendering that another branch has merged, and that
+    /// the newest does not continue. With it in both histories, a merge of the two branches would undo it.
+    fn claims_another_branch(&self, links: &[Link]) -> Result<bool> {
+        let mut renderings = links
+            .iter()
+            .filter_map(|link| Some((&link.commit.id, link.rendered.as_ref()?)));
+        let Some((_, tip)) = renderings.next() else {
+            return Ok(false);
+        };
+        let (mut continued, mut conditions) = (&tip.base, Vec::new());
+        for (id, rendered) in renderings {
+            let (old, new) = (&rendered.origin, &tip.origin);
+            if continued.as_ref() == Some(&rendered.tree) {
+                continued = &rendered.base;
+            } else if old.digest != new.digest || old.reference != new.reference {
+                conditions.push(format!("--contains={id}"));
+            }
+        }
+        if conditions.is_empty() {
+            return Ok(false);
+        }
+        let branches = [
+            "for-each-ref",
+            "--format=%(refname)",
+            "refs/heads",
+            "refs/remotes",
+        ];
+        let git = self.workspace.repository.git(branches).args(conditions);
+        let own = format!("/tpl/{}", self.id);
+        Ok(git
+            .run()?
+            .text()
+            .lines()
+            .any(|name| name.starts_with("refs/heads/") || !name.ends_with(&own)))
+    }
 }
 
-/// What a later rebase would make of a merge with the ref as a parent.
+/// What a later rebase or merge would make of a merge with the ref as a parent.
 enum Replay {
     /// This update and no more.
     Exact,
     /// Older updates too, which were squashed or rebased: they would conflict.
     Noisy,
-    /// Only a part of this update, since an older one was reverted.
-    Partial,
+    /// Only a part of this update, since an older one was reverted; or the undoing of another branch's.
+    Misleading,
 }
