@@ -200,7 +200,9 @@ def compare(tools: Tools, template: Template, answers: Answers) -> str | None:
     output = tools.scratch / "output"
     shutil.rmtree(output, ignore_errors=True)
     started = int(time.time())
-    if tools.run(tools.original(template, answers, output, template.hooks)).returncode:
+    ran = tools.run(tools.original(template, answers, output, template.hooks))
+    # Cookiecutter only warns of an answer that it refuses, and drops the later ones.
+    if ran.returncode or "Invalid default received" in ran.stderr:
         return None
     seconds = range(started, int(time.time()) + 1)
     [project] = output.iterdir()

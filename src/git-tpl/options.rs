@@ -87,11 +87,16 @@ impl Global {
 
     pub fn host(&self, trust: bool, interactive: bool) -> Result<Arc<Host>> {
         let config = user_folder("XDG_CONFIG_HOME", ".config")
-            .map(|folder| UserConfig::read(&folder.join("config.toml")));
+            .map(|folder| UserConfig::read(&folder.join("git-tpl/config.toml")));
+        let mut user = config.transpose()?.unwrap_or_default();
+        user.copier_file = variable("COPIER_SETTINGS_PATH")
+            .or_else(|| Some(copier_folder()?.join("copier/settings.yml")));
+        user.cookiecutter_file =
+            variable("COOKIECUTTER_CONFIG").or_else(|| Some(home()?.join(".cookiecutterrc")));
         let prompter = interactive.then(prompt::prompter);
         Ok(Arc::new(Host {
             cache: self.cache()?,
-            user: config.transpose()?.unwrap_or_default(),
+            user,
             trust,
             prompter,
         }))
@@ -111,7 +116,7 @@ impl Global {
         }
         Ok(Cache::new(
             chosen
-                .or_else(|| user_folder("XDG_CACHE_HOME", ".cache"))
+                .or_else(|| Some(user_folder("XDG_CACHE_HOME", ".cache")?.join("git-tpl")))
                 .unwrap_or_default(),
             self.offline,
         ))
@@ -158,13 +163,24 @@ fn variable(name: &str) -> Option<PathBuf> {
         .map(PathBuf::from)
 }
 
+fn home() -> Option<PathBuf> {
+    variable("HOME").or_else(|| variable("USERPROFILE"))
+}
+
 /// The same place on every system, as Git's own settings have.
 fn user_folder(base: &str, in_home: &str) -> Option<PathBuf> {
-    let home = || variable("HOME").or_else(|| variable("USERPROFILE"));
-    let folder = variable(base)
+    variable(base)
         .filter(|folder| folder.is_absolute())
-        .or_else(|| Some(home()?.join(in_home)));
-    Some(folder?.join("git-tpl"))
+        .or_else(|| Some(home()?.join(in_home)))
+}
+
+/// Copier follows each system's own custom.
+fn copier_folder() -> Option<PathBuf> {
+    match std::env::consts::OS {
+        "windows" => variable("LOCALAPPDATA"),
+        "macos" => user_folder("XDG_CONFIG_HOME", "Library/Application Support"),
+        _ => user_folder("XDG_CONFIG_HOME", ".config"),
+    }
 }
 
 /// Which version of a template to read.

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::jinja::{Engine, Program};
-use crate::{DataSource, Question, Value};
+use crate::{Choices, DataSource, Question, Value};
 
 /// A value in a manifest: a literal, or a string with Jinja in it.
 #[derive(Clone, Debug)]
@@ -129,4 +129,35 @@ pub(crate) struct Model {
     pub remotes: IndexMap<String, Formula>,
     pub note: Option<Message>,
     pub compositions: Vec<Composition>,
+}
+
+impl Model {
+    /// Each string of the manifest that can name an answer.
+    pub fn texts(&self) -> impl Iterator<Item = &str> {
+        let questions = self.questions.iter();
+        let paths = questions
+            .clone()
+            .filter_map(|question| match &question.choices {
+                Choices::From(path) => Some(path.as_str()),
+                _ => None,
+            });
+        let optional = (questions.flat_map(|question| [&question.default, &question.when])).chain(
+            self.data
+                .iter()
+                .flat_map(|data| [&data.reference, &data.path]),
+        );
+        let note = self
+            .note
+            .iter()
+            .map(|(Message::Text(note) | Message::File(note))| note);
+        let formulas = (optional.flatten().chain(note))
+            .chain(self.data.iter().map(|data| &data.source))
+            .chain(self.compositions.iter().map(|child| &child.source))
+            .chain(self.computed.values().chain(self.remotes.values()));
+        let lists = self.compositions.iter().map(|child| child.from.as_str());
+        formulas
+            .filter_map(Formula::source)
+            .chain(paths)
+            .chain(lists)
+    }
 }

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use globset::GlobBuilder;
 use jigworks_git::url;
 use jigworks_harness::{Diagnostic, OrDiagnostic, Result, platform};
 use serde::Deserialize;
 
-use crate::{Answers, Format};
+use crate::{Answers, Format, Kind, Value, read_copier_answers};
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -17,6 +17,12 @@ pub struct UserConfig {
     pub defaults: Answers,
     shortcuts: BTreeMap<String, String>,
     trust: Trust,
+    /// Where Copier's settings would be.
+    #[serde(skip)]
+    pub copier_file: Option<PathBuf>,
+    /// Where Cookiecutter's would be.
+    #[serde(skip)]
+    pub cookiecutter_file: Option<PathBuf>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -25,17 +31,22 @@ struct Trust {
     templates: Vec<String>,
 }
 
+const PARSE: &str = "tpl::userconfig::parse";
+
+/// An absent file is an empty one.
+fn content(path: &Path) -> Result<Vec<u8>> {
+    match std::fs::read(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
+        result => result.or_diagnostic("tpl::userconfig::io", || {
+            format!("cannot read {}", path.display())
+        }),
+    }
+}
+
 impl UserConfig {
-    /// An absent file is an empty one.
     pub fn read(path: &Path) -> Result<Self> {
         let file = path.display().to_string();
-        let bytes = match std::fs::read(path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Self::default()),
-            result => {
-                result.or_diagnostic("tpl::userconfig::io", || format!("cannot read {file}"))?
-            }
-        };
-        let config: Self = Format::Toml.parse("tpl::userconfig::parse", &file, &bytes)?;
+        let config: Self = Format::Toml.parse(PARSE, &file, &content(path)?)?;
         let is_reserved =
             |name: &str| ["https", "http", "ssh", "git", "file", "builtin"].contains(&name);
         match config
@@ -51,6 +62,21 @@ impl UserConfig {
             .with_help("choose a name that has no `/` and is not the scheme of an address")),
             None => Ok(config),
         }
+    }
+
+    /// The defaults that the user gave to the original tool.
+    pub(crate) fn defaults_for(&self, kind: Kind) -> Result<Value> {
+        let (path, key) = match (kind, &self.copier_file, &self.cookiecutter_file) {
+            (Kind::Copier, Some(path), _) => (path, "defaults"),
+            (Kind::Cookiecutter, _, Some(path)) => (path, "default_context"),
+            _ => return Ok(Value::Null),
+        };
+        let mut settings = read_copier_answers(&path.display().to_string(), &content(path)?)
+            .map_err(|cause| {
+                Diagnostic::error(PARSE, format!("cannot read your settings for {kind}"))
+                    .caused_by(cause)
+            })?;
+        Ok(settings.remove(key).unwrap_or_default())
     }
 
     /// Replaces a leading `name:` that the user defined, or one of Copier's and Cookiecutter's.

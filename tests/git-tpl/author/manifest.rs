@@ -71,6 +71,20 @@ fn a_when_with_no_braces_is_only_a_warning_if_braces_would_change_no_file() {
             "manifest::invalid_question"
         );
     }
+    for other in [
+        format!("{manifest}\nnote = '{{{{ port }}}}'"),
+        format!("{manifest}\nremotes.a = '{{{{ port }}}}'"),
+        format!("{manifest}\ndata.a.source = '{{{{ port }}}}.toml'"),
+        manifest.replace("default = 1, ", ""),
+        manifest.replace("'boolean', default = false", "'string', default = ''"),
+    ] {
+        let sandbox = template(&other, "{% if on %}{{ port }}{% endif %}");
+        assert_eq!(
+            codes(sandbox.tpl("t", "questions --json")),
+            "manifest::invalid_question",
+            "{other}"
+        );
+    }
 }
 
 #[test]

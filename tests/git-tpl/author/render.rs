@@ -359,3 +359,23 @@ fn many_files_that_share_nothing_render_and_fail_like_a_few() {
         (&"template/77.jinja".into(), &2.into())
     );
 }
+
+#[test]
+fn jumps_leave_blocks_and_conditions_keep_their_brackets() {
+    let body = "{% for a in [1, 2, 3, 4] %}{% with b = a %}{% if b == 1 %}{% continue %}{% endif %}{{ b }}\
+        {% filter upper %}x{% if b == 3 %}{% break %}{% endif %}{% endfilter %}.{% endwith %}{% endfor %} \
+        {% if (0 if namespace else 1) %}no{% else %}yes{% endif %}";
+    assert_eq!(
+        rendered(&template("computed.namespace = 1", body), ""),
+        "2X.3 yes"
+    );
+}
+
+#[test]
+fn string_methods_are_pythons() {
+    let body = "{{ 'demo_pkg'.title() }} {{ '{:>3}'.format('é') }} {{ 'ab'.startswith(('x', 'a')) }} {{ 'a b'.split() }}";
+    assert_eq!(
+        rendered(&template("", body), ""),
+        r#"Demo_Pkg   é True ["a", "b"]"#
+    );
+}

@@ -117,3 +117,97 @@ fn lint_finds_faults_on_their_own_lines() {
         )
         .success();
 }
+
+#[test]
+fn large_values_get_a_diagnostic() {
+    for body in [
+        "{{ 'x' * 10 ** 12 }}",
+        "{{ [1] * 30000000 }}",
+        "{{ ('x' * 2000000)|list }}",
+        "{{ ('x' * 2000000).split('x') }}",
+        "{{ '{:2000000000}'.format(1) }}",
+        "{{ '%2000000000s' % 1 }}",
+        "{% set l = range(100000)|list %}{% for a in l %}{{ 0 in l }}{% endfor %}",
+    ] {
+        let failure = render(&copier("", &[("a.jinja", body)]), "--json").exits(1);
+        assert_eq!(
+            failure.json()["error"]["causes"][0]["code"],
+            "tpl::eval::limit",
+            "{body}"
+        );
+    }
+}
+
+#[test]
+fn the_users_defaults_for_the_original_tool_count_except_under_test() {
+    let (one, two) = (
+        cookiecutter(
+            r#", "a": ["x"]"#,
+            &[("a", "{{ cookiecutter.name }} {{ cookiecutter.a }}")],
+        ),
+        copier(
+            "name: demo\na: {choices: [x], default: x}",
+            &[("a.jinja", "{{ name }} {{ a }}")],
+        ),
+    );
+    for (sandbox, file, key) in [
+        (one, ".cookiecutterrc", "default_context"),
+        (two, "settings.yml", "defaults"),
+    ] {
+        let file = sandbox.path("home").join(file);
+        sandbox.write(&file, format!("{key}: {{name: mine, a: refused}}"));
+        sandbox.write("t/tests/c.toml", "expect.contains.a = ['demo x']");
+        let run = |arguments: &str| {
+            let mut command = sandbox.command("", env!("CARGO_BIN_EXE_git-tpl"));
+            Ran::of(
+                command
+                    .env("COPIER_SETTINGS_PATH", &file)
+                    .args(arguments.split(' ')),
+            )
+            .success();
+        };
+        run("render t -o out --defaults");
+        assert_eq!(sandbox.read("out/a"), "mine x");
+        run("render t -o out --defaults --force --answer name=given");
+        assert_eq!(sandbox.read("out/a"), "given x");
+        run("test --template t");
+    }
+}
+
+#[test]
+fn a_plain_folder_keeps_its_empty_folders() {
+    let sandbox = cookiecutter("", &[("a", "")]);
+    std::fs::create_dir_all(sandbox.path(PROJECT).join("data/{{cookiecutter.name}}")).unwrap();
+    render(&sandbox, "").success();
+    assert!(sandbox.path("out/data/demo").is_dir());
+    assert_eq!(listing(&sandbox), ["a"]);
+    sandbox.tpl("", "lint t --deny warnings").success();
+}
+
+#[test]
+fn a_whole_float_stays_a_float() {
+    let sandbox = copier("v: {type: yaml, choices: [18.0, 19.0], default: 19.0}", &[]);
+    let context = sandbox.tpl("", "context t --defaults --json").success();
+    assert_eq!(context.json()["answers"].to_string(), r#"{"v":19.0}"#);
+}
+
+#[test]
+fn lint_knows_alternatives_and_forwarded_filters() {
+    let sandbox = copier(
+        "k: a",
+        &[
+            ("{% if k == 'a' %}f{% endif %}", "1"),
+            ("{% if k == 'b' or k == 'c' %}f{% endif %}", "2"),
+            ("{% if k in ['d', 'e'] %}f{% endif %}", "3"),
+        ],
+    );
+    sandbox.tpl("", "lint t --deny warnings").success();
+    sandbox.write("t/{% if k in ['c'] %}f{% endif %}", "4");
+    sandbox.tpl("", "lint t").success().says("lint::collision");
+    sandbox.write("t/a.jinja", "{{ [k]|map('uper')|selectattr('a', 'evn') }}");
+    sandbox
+        .tpl("", "lint t")
+        .exits(1)
+        .says("filter `uper`")
+        .says("test `evn`");
+}

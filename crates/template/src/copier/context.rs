@@ -272,6 +272,7 @@ impl Object for PurePath {
     ) -> Result<Python, Error> {
         match name {
             "as_posix" => Ok(platform::slashed(&self.0).into()),
+            "is_absolute" => Ok(self.0.is_absolute().into()),
             "absolute" | "resolve" => Ok(path(
                 std::path::absolute(&self.0).unwrap_or_else(|_| self.0.clone()),
             )),

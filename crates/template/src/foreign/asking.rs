@@ -82,8 +82,29 @@ impl Sight<'_> {
         }
     }
 
+    /// It is meant for all templates, so one that this question refuses is passed over.
+    fn user_default(&self, question: &Question) -> Option<minijinja::Value> {
+        let own = self.foreign.user_defaults.get(&question.name)?;
+        let written = to_python(own);
+        let work = || match &self.foreign.manifest {
+            Manifest::Copier(manifest) => {
+                let (rules, value) = (
+                    &manifest.rules[&question.name],
+                    self.rendered(&written, &question.place)?,
+                );
+                let value = rules.convert(self, question, &value)?;
+                rules.validate(self, question, &value).map(|()| value)
+            }
+            Manifest::Cookiecutter(manifest) => manifest.convert(self, question, own, false),
+        };
+        self.noting_chance(&question.name, &written, work).ok()
+    }
+
     /// A default that its own question would refuse is given as it is.
     pub fn default(&self, question: &Question) -> Result<Option<Value>> {
+        if let Some(value) = self.user_default(question) {
+            return self.accepted(value).map(Some);
+        }
         let rules = match &self.foreign.manifest {
             Manifest::Copier(manifest) => &manifest.rules[&question.name],
             Manifest::Cookiecutter(manifest) => {

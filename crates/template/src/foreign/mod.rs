@@ -76,6 +76,8 @@ pub(crate) struct Foreign {
     pub is_under_test: bool,
     /// The revision, if one was asked for by name.
     pub named_revision: Option<String>,
+    /// From the user's settings for the original tool.
+    pub user_defaults: Value,
 }
 
 impl Foreign {
@@ -203,7 +205,7 @@ impl Loading<'_> {
         })
     }
 
-    fn finish(self, kind: Kind, parts: Parts) -> Core {
+    fn finish(self, kind: Kind, parts: Parts, user_defaults: Value) -> Core {
         let Parts {
             manifest,
             engines,
@@ -235,6 +237,7 @@ impl Loading<'_> {
                 crate::Version::Named(name) if !self.request.testing => Some(name.clone()),
                 _ => None,
             },
+            user_defaults,
             shelf: self.shelf,
             manifest,
             options: engines.options.clone(),
@@ -293,7 +296,11 @@ pub(crate) fn load(
     } else {
         cookiecutter::load(&mut loading)
     }?;
-    Ok(loading.finish(kind, parts))
+    let is_personal = !request.testing && request.reading == Reading::Everything;
+    let user_defaults = is_personal
+        .then(|| host.user.defaults_for(kind))
+        .transpose()?;
+    Ok(loading.finish(kind, parts, user_defaults.unwrap_or_default()))
 }
 
 /// The files that others name in an `include`, `import` or `extends`, at any depth.

@@ -38,7 +38,7 @@ pub(crate) struct Listed {
 impl Shelf {
     /// Outside Git no ignore rule counts: a `.gitignore` there is meant for the project.
     pub fn new(source: &Source, tests: &str) -> Result<Self> {
-        let mut entries = source.tree.entries().to_vec();
+        let (mut shelf, mut entries) = (Self::default(), source.tree.entries().to_vec());
         if let Some(folder) = source
             .folder
             .as_ref()
@@ -61,8 +61,16 @@ impl Shelf {
                     id: None,
                 })
             }));
+            // An empty folder gets a file with no name, which is never written.
+            for path in empty_folders(folder) {
+                shelf.held.insert(path.clone(), Arc::default());
+                entries.push(Entry {
+                    path,
+                    mode: Mode::Regular,
+                    id: None,
+                });
+            }
         }
-        let mut shelf = Self::default();
         shelf.add("", source.tree.clone(), entries).map(|()| shelf)
     }
 
@@ -326,13 +334,36 @@ impl Shelf {
                 .split('/')
                 .all(|part| crate::render::refusal(part).is_none())
         };
-        let all: Vec<_> = all.into_iter().filter(is_safe).collect();
-        let mut submodules = self.trees.iter().take(1).flat_map(Tree::submodules);
-        let written = files::write_tree(folder, &all).and_then(|()| {
-            submodules.try_for_each(|(path, _)| std::fs::create_dir_all(folder.join(path)))
-        });
+        let (empty, all): (Vec<_>, Vec<_>) = all
+            .into_iter()
+            .filter(is_safe)
+            .partition(|file| file.path.ends_with('/'));
+        let submodules = self.trees.iter().take(1).flat_map(Tree::submodules);
+        let mut folders = submodules
+            .map(|(path, _)| path.as_str())
+            .chain(empty.iter().map(|file| file.path));
+        let written = files::write_tree(folder, &all)
+            .and_then(|()| folders.try_for_each(|path| std::fs::create_dir_all(folder.join(path))));
         written.or_diagnostic(super::scratch::SCRATCH, || "cannot copy the template")
     }
+}
+
+/// Each path ends in `/`.
+fn empty_folders(top: &Path) -> Vec<String> {
+    let (mut empty, mut pending) = (Vec::new(), vec![String::new()]);
+    while let Some(folder) = pending.pop() {
+        let entries: Vec<_> = std::fs::read_dir(top.join(&folder))
+            .into_iter()
+            .flatten()
+            .flatten()
+            .collect();
+        let inner = entries.iter().filter(|entry| {
+            entry.file_name() != ".git" && entry.file_type().is_ok_and(|kind| kind.is_dir())
+        });
+        pending.extend(inner.map(|entry| format!("{folder}{}/", entry.file_name().display())));
+        empty.extend((entries.is_empty() && !folder.is_empty()).then_some(folder));
+    }
+    empty
 }
 
 /// The patterns that ask for CRLF; those that ask for something else become exceptions.

@@ -30,7 +30,7 @@ pub(crate) fn to_python(value: &Value) -> Python {
 }
 
 pub(crate) fn from_python(value: &Python) -> Result<Value> {
-    jinja::from_jinja(value).map_err(|error| jinja::describe(&error))
+    jinja::from_jinja(value, true).map_err(|error| jinja::describe(&error))
 }
 
 /// One set of answers in the making.

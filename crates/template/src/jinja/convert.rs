@@ -1,12 +1,10 @@
 //! Between our values and MiniJinja's.
 
+use minijinja::Error;
 use minijinja::value::ValueKind;
-use minijinja::{Error, ErrorKind};
 
+use super::{DEEPEST, MOST_ITEMS, too_large};
 use crate::Value;
-
-pub(super) const MOST_ITEMS: usize = 1_000_000;
-pub(super) const DEEPEST: usize = 100;
 
 pub fn to_jinja(value: &Value) -> minijinja::Value {
     match value {
@@ -24,24 +22,28 @@ pub fn to_jinja(value: &Value) -> minijinja::Value {
     }
 }
 
-pub fn from_jinja(value: &minijinja::Value) -> Result<Value, Error> {
-    convert(value, 0, &mut 0)
+/// Unless it `keeps_floats`, a whole float such as `4 / 2` becomes an integer.
+pub fn from_jinja(value: &minijinja::Value, keeps_floats: bool) -> Result<Value, Error> {
+    convert(value, keeps_floats, 0, &mut 0)
 }
 
-fn convert(value: &minijinja::Value, depth: usize, items: &mut usize) -> Result<Value, Error> {
+fn convert(
+    value: &minijinja::Value,
+    keeps_floats: bool,
+    depth: usize,
+    items: &mut usize,
+) -> Result<Value, Error> {
     *items += 1;
     if *items > MOST_ITEMS || depth > DEEPEST {
-        let message = format!("a value has more than {MOST_ITEMS} items or {DEEPEST} levels");
-        return Err(Error::new(ErrorKind::InvalidOperation, message));
+        return Err(too_large());
     }
-    let mut inner = |value: &minijinja::Value| convert(value, depth + 1, items);
+    let mut inner = |value: &minijinja::Value| convert(value, keeps_floats, depth + 1, items);
     Ok(match value.kind() {
         ValueKind::Undefined | ValueKind::None => Value::Null,
         ValueKind::Bool => Value::Bool(value.is_true()),
-        // A whole float, such as `4 / 2`, becomes an integer.
         ValueKind::Number => match value.as_i64() {
-            Some(number) => Value::Integer(number),
-            None => Value::Float(f64::try_from(value.clone())?),
+            Some(number) if value.is_integer() || !keeps_floats => Value::Integer(number),
+            _ => Value::Float(f64::try_from(value.clone())?),
         },
         ValueKind::Seq | ValueKind::Iterable => Value::Array(
             value

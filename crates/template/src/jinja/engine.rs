@@ -102,6 +102,7 @@ impl Engine {
         environment.set_debug(true);
         environment.set_auto_reload(false);
         probes::install(&mut environment);
+        super::jumps::install(&mut environment);
         if let Some(names) = settings.names.clone() {
             environment.add_filter(DECLARED, move |value: Value, name: &str| {
                 if value.is_undefined() {

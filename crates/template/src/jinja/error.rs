@@ -9,6 +9,10 @@ use minijinja::{Error, ErrorKind, Value};
 pub const EXPRESSION: &str = "tpl::eval::expression";
 pub const LIMIT: &str = "tpl::eval::limit";
 
+pub const LONGEST_STRING: usize = 32 << 20;
+pub const MOST_ITEMS: usize = 1_000_000;
+pub const DEEPEST: usize = 100;
+
 /// An error at some bytes of a text whose file is not known yet.
 #[derive(Clone, Debug)]
 pub struct Fault {
@@ -37,6 +41,14 @@ impl Fault {
 /// Carries one of our diagnostics through the engine unchanged.
 pub fn failure(diagnostic: Diagnostic) -> Error {
     Error::from(ErrorKind::InvalidOperation).with_source(diagnostic)
+}
+
+pub fn too_large() -> Error {
+    let message = format!(
+        "a value is over the limit of {} MiB, {MOST_ITEMS} items or {DEEPEST} levels",
+        LONGEST_STRING >> 20
+    );
+    failure(Diagnostic::error(LIMIT, message).with_help("look for a value that grows without end"))
 }
 
 /// The error that an invalid value holds.

@@ -133,7 +133,7 @@ impl<'a> Evaluation<'a> {
         };
         let value = self
             .run(*id)
-            .and_then(|output| from_jinja(&output.value.unwrap_or_default()));
+            .and_then(|output| from_jinja(&output.value.unwrap_or_default(), false));
         value.map_err(|error| self.explain(&error, &program.text, 0))
     }
 

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use jigworks_harness::{Diagnostic, Result};
 use minijinja::machinery::Span;
-use minijinja::machinery::ast::{CallArg, Expr, Macro, Stmt};
+use minijinja::machinery::ast::{CallArg, Expr, Filter, Macro, Stmt};
 
 use super::Dialect;
 use super::error::Fault;
@@ -347,6 +347,7 @@ impl<'a> Walk<'a, '_> {
                     name: filter.name,
                     span: range(filter.span()),
                 });
+                self.forwarded(filter);
                 self.applied(filter.expr.as_ref(), subject_of(filter.name), &filter.args);
             }
             Expr::Test(test) => {
@@ -363,6 +364,25 @@ impl<'a> Walk<'a, '_> {
             Expr::List(list) => self.values(&list.items),
             Expr::Tuple(tuple) => self.values(&tuple.items),
             Expr::Map(map) => self.values(map.keys.iter().chain(&map.values)),
+        }
+    }
+
+    /// The filter or test that a filter such as `map` is given by name.
+    fn forwarded(&mut self, filter: &Filter<'a>) {
+        let (index, mentions) = match filter.name {
+            "map" => (0, &mut self.facts.filters),
+            "select" | "reject" => (0, &mut self.facts.tests),
+            "selectattr" | "rejectattr" => (1, &mut self.facts.tests),
+            _ => return,
+        };
+        if let Some(CallArg::Pos(Expr::Const(constant))) = filter.args.get(index) {
+            let span = range(constant.span());
+            let written = self.text[span.clone()].trim_matches(['"', '\'']);
+            let is_plain = constant.value.as_str() == Some(written);
+            mentions.extend(is_plain.then_some(Mention {
+                name: written,
+                span,
+            }));
         }
     }
 

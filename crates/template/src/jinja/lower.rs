@@ -5,6 +5,7 @@ use std::ops::Range;
 use minijinja::machinery::Span;
 use minijinja::machinery::ast::{Expr, ForLoop, IfCond, Macro, Spanned, Stmt};
 
+use super::jumps::{UNLESS_JUMPING, jumps};
 use super::parse::range;
 use super::probes::PROBE;
 use super::{Dialect, Names};
@@ -33,6 +34,8 @@ pub struct Lowering<'a> {
     pub partial: Option<usize>,
     /// Whether it has read a name that the text bound.
     pub reads_bound: bool,
+    /// Whether a block stands between here and the nearest loop.
+    pub defers_jumps: bool,
 }
 
 impl<'a> Lowering<'a> {
@@ -46,6 +49,7 @@ impl<'a> Lowering<'a> {
             outcomes: None,
             partial: None,
             reads_bound: false,
+            defers_jumps: false,
         }
     }
 
@@ -94,12 +98,6 @@ impl<'a> Lowering<'a> {
         self.put(" %}");
     }
 
-    pub fn statements(&mut self, statements: &[Stmt<'a>]) {
-        for statement in statements {
-            self.statement(statement);
-        }
-    }
-
     pub fn statement(&mut self, statement: &Stmt<'a>) {
         match statement {
             Stmt::Template(template) => self.statements(&template.children),
@@ -116,8 +114,8 @@ impl<'a> Lowering<'a> {
                 out.assignment(&set.target, &set.expr);
             }),
             Stmt::Do(call) => self.tag(call.span(), "do", |out| out.call(&call.call)),
-            Stmt::Break(_) => self.put("{% break %}"),
-            Stmt::Continue(_) => self.put("{% continue %}"),
+            Stmt::Break(_) => self.jump("break"),
+            Stmt::Continue(_) => self.jump("continue"),
             Stmt::Extends(extends) => self.tag(extends.span(), "extends", |out| {
                 out.expression(&extends.name);
             }),
@@ -147,12 +145,13 @@ impl<'a> Lowering<'a> {
                     }
                 });
             }),
+            block if !self.defers_jumps && jumps(block) => self.block_with_jumps(block),
             block => self.block(block),
         }
     }
 
     /// The statements that wrap a body and have no branches.
-    fn block(&mut self, statement: &Stmt<'a>) {
+    pub fn block(&mut self, statement: &Stmt<'a>) {
         match statement {
             Stmt::WithBlock(with) => {
                 let assign =
@@ -179,7 +178,10 @@ impl<'a> Lowering<'a> {
                 self.body(&block.body, "endautoescape");
             }
             Stmt::FilterBlock(block) => {
-                self.tag(block.span(), "filter", |out| out.expression(&block.filter));
+                self.tag(block.span(), "filter", |out| {
+                    out.expression(&block.filter);
+                    out.put(if jumps(statement) { UNLESS_JUMPING } else { "" });
+                });
                 self.body(&block.body, "endfilter");
             }
             Stmt::Block(block) => {
@@ -229,7 +231,7 @@ impl<'a> Lowering<'a> {
         let (mut conditional, mut words) = (first, ["if", "if: true", "if: false"]);
         loop {
             self.tag(conditional.span(), words[0], |out| {
-                out.expression(&conditional.expr);
+                out.operand(&conditional.expr);
             });
             self.probe_statement(conditional.span(), words[1]);
             self.statements(&conditional.true_body);
@@ -262,7 +264,9 @@ impl<'a> Lowering<'a> {
         if can_vary {
             self.probe_statement(repeated.span(), "for: not empty");
         }
+        let outer = std::mem::take(&mut self.defers_jumps);
         self.statements(&repeated.body);
+        self.defers_jumps = outer;
         if !repeated.else_body.is_empty() || (can_vary && self.outcomes.is_some()) {
             self.put("{% else %}");
         }

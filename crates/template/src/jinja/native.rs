@@ -47,15 +47,11 @@ fn configure(environment: &mut Environment<'static>) {
             _ => AutoEscape::None,
         }
     });
-    environment.set_unknown_method_callback(|state, value, name, arguments| {
-        // What MiniJinja has comes first, so that existing templates keep their output.
-        let own =
-            minijinja_contrib::pycompat::unknown_method_callback(state, value, name, arguments);
-        match value.as_str() {
-            Some(text) if own.is_err() => python::string_method(text, name, arguments),
-            _ => own,
-        }
+    environment.set_unknown_method_callback(|state, value, name, arguments| match value.as_str() {
+        Some(text) => python::string_method(text, name, arguments),
+        None => minijinja_contrib::pycompat::unknown_method_callback(state, value, name, arguments),
     });
+
     python::add_filters_named(
         environment,
         &[

@@ -1,12 +1,14 @@
 //! The forms that a short text, such as a file's name, can take, and the conditions for each.
 
-use minijinja::machinery::ast::{BinOpKind, Expr, Stmt, UnaryOpKind};
+use minijinja::machinery::ast::{BinOpKind, CallArg, Expr, Stmt, UnaryOpKind};
 
 use super::Dialect;
 use super::lower::Lowering;
 use super::parse::{children, parse};
 
 const MOST_SHAPES: usize = 32;
+/// Stands between the parts of a condition of which one holds. Canonical text has no space.
+const OR: &str = " ";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Shape {
@@ -30,12 +32,15 @@ impl Shape {
                     .to_owned(),
             )
         };
-        given.iter().any(|one| {
-            other.iter().any(|two| {
-                one.strip_prefix('!') == Some(two)
-                    || two.strip_prefix('!') == Some(one)
-                    || (one != two && equation(one).is_some() && equation(one) == equation(two))
-            })
+        let clash = |one: &str, two: &str| {
+            one.strip_prefix('!') == Some(two)
+                || two.strip_prefix('!') == Some(one)
+                || (one != two && equation(one).is_some() && equation(one) == equation(two))
+        };
+        given.iter().any(|ones| {
+            other
+                .iter()
+                .any(|twos| (ones.split(OR)).all(|one| twos.split(OR).all(|two| clash(one, two))))
         })
     }
 
@@ -175,8 +180,42 @@ pub(super) fn conditions(expression: &Expr<'_>, holds: bool, dialect: &Dialect) 
             holds == (test.name == "defined"),
             canonical(&test.expr, dialect) + "?",
         ),
-        other => signed(holds, canonical(other, dialect)),
+        other => {
+            let mut all = signed(holds, canonical(other, dialect));
+            all.extend(alternatives(other, dialect).filter(|_| holds));
+            all
+        }
     }
+}
+
+/// An `or`, or an `in` with a list, as one condition.
+fn alternatives(expression: &Expr<'_>, dialect: &Dialect) -> Option<String> {
+    let (subject, mut items) = match expression {
+        Expr::BinOp(binary) if matches!(binary.op, BinOpKind::ScOr) => {
+            let side = |side| conditions(side, true, dialect).pop();
+            return Some([side(&binary.left)?, side(&binary.right)?].join(OR));
+        }
+        Expr::BinOp(binary) if matches!(binary.op, BinOpKind::In) => (&binary.left, &binary.right),
+        // As the translation from Jinja2 writes `in`, and then a list.
+        Expr::Filter(filter) if filter.name == "__in" => match &filter.args[..] {
+            [CallArg::Pos(items)] => (filter.expr.as_ref()?, items),
+            _ => return None,
+        },
+        _ => return None,
+    };
+    if let Expr::Filter(filter) = items {
+        items = filter.expr.as_ref().filter(|_| filter.name == "list")?;
+    }
+    let items = match items {
+        Expr::List(list) => &list.items,
+        Expr::Tuple(tuple) => &tuple.items,
+        _ => return None,
+    };
+    let subject = canonical(subject, dialect);
+    let equations = items
+        .iter()
+        .map(|item| format!("{subject}=={}", canonical(item, dialect)));
+    Some(equations.collect::<Vec<_>>().join(OR))
 }
 
 fn canonical(expression: &Expr<'_>, dialect: &Dialect) -> String {

@@ -10,7 +10,7 @@ use jigworks_harness::{Diagnostic, Result, Severity};
 use rayon::prelude::*;
 
 use crate::Template;
-use crate::jinja::{Facts, Shape};
+use crate::jinja::Facts;
 use crate::template::{Core, Strictness};
 
 const PREFIX: &str = "tpl::lint::";
@@ -65,24 +65,25 @@ pub(crate) fn undeclared_names(core: &Core) -> Vec<Diagnostic> {
         .collect()
 }
 
-/// Whether a question whose `when` is the plain text `x` is used, and only where `x` holds.
+/// Whether a question has a default and, for its `when`, the bare name of a boolean question; and is
+/// used only in bodies, where that is true.
 pub(crate) fn is_read_only_under_its_condition(core: &Core, name: &str) -> bool {
     let (model, dialect) = (&core.model, core.bodies.dialect());
-    let when = model
-        .questions
-        .iter()
-        .find(|question| question.name == name)
-        .and_then(|question| question.when.as_ref()?.literal());
-    let needed = Shape::conditions_of(&format!("{{{{ {} }}}}", when.unwrap_or_default()), dialect);
+    let question = |name: &str| {
+        model
+            .questions
+            .iter()
+            .find(|question| question.name == name)
+    };
+    let gate = question(name)
+        .filter(|question| question.default.is_some())
+        .and_then(|own| question(own.when.as_ref()?.literal()?))
+        .filter(|gate| gate.kind == crate::QuestionType::Boolean);
+    let Some(needed) = gate.map(|gate| &gate.name) else {
+        return false;
+    };
     let mentions = |text: &[u8]| memchr::memmem::find(text, name.as_bytes()).is_some();
-    let defaults = model
-        .questions
-        .iter()
-        .flat_map(|question| [&question.default, &question.when])
-        .flatten();
-    let formulas = defaults
-        .chain(model.computed.values())
-        .filter_map(|formula| formula.source().map(str::as_bytes));
+    let formulas = model.texts().map(str::as_bytes);
     let others = formulas.chain(core.partials.values().map(|partial| &partial.text[..]));
     let is_used_elsewhere = others
         .chain(core.files.iter().map(|file| file.name.as_bytes()))
@@ -101,13 +102,9 @@ pub(crate) fn is_read_only_under_its_condition(core: &Core, name: &str) -> bool 
             .into_iter()
             .flat_map(|facts| facts.reads);
         let reads = reads.filter(|read| read.mention.name == name);
-        verdicts.extend(reads.map(|read| {
-            needed
-                .iter()
-                .all(|condition| read.given.contains(condition) || by_path.contains(condition))
-        }));
+        verdicts.extend(reads.map(|read| read.given.contains(needed) || by_path.contains(needed)));
     }
-    !needed.is_empty() && !is_used_elsewhere && !verdicts.is_empty() && !verdicts.contains(&false)
+    !is_used_elsewhere && !verdicts.is_empty() && !verdicts.contains(&false)
 }
 
 fn jinja_findings(core: &Core) -> Vec<Diagnostic> {

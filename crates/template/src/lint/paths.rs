@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use jigworks_harness::Diagnostic;
+use jigworks_harness::{Diagnostic, Severity};
 
 use crate::SourceFile;
 use crate::jinja::{self, Shape};
@@ -42,7 +42,11 @@ pub fn check(core: &Core) -> Vec<Diagnostic> {
                 );
                 findings.push(finding.in_file(&*file.path).with_help("do not render it"));
             }
-            let clash = claims.add(&path, file);
+            let mut clash = claims.add(&path, file);
+            // The original tools allow it, and conditions may exclude each other in ways that no text shows.
+            if core.foreign.is_some() && !path.given.is_empty() {
+                clash = clash.map(|finding| finding.with_severity(Severity::Warning));
+            }
             findings.extend(clash.filter(|finding| reported.insert(finding.message.clone())));
         }
     }

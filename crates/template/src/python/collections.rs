@@ -94,12 +94,12 @@ fn change_list(value: &Value, List(own): &List, call: &Call<'_>) -> Result {
                 .iter()
                 .map(|item| storable(value, item))
                 .collect::<Result<Vec<_>>>()?;
-            super::check_size(length + more.len())?;
+            super::check_count(length + more.len())?;
             locked(own).extend(more);
         }
         "insert" => {
             let [index, item] = call.bind(["index", "object"])?;
-            let index = operators::slice_positions(length, None, Some(index.integer()?), 1).len();
+            let index = operators::position(length, index.integer()?);
             let item = storable(value, item.required()?)?;
             locked(own).insert(index, item);
         }

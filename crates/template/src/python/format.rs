@@ -5,7 +5,7 @@ use minijinja::formatting::{FormatStyle, format};
 use minijinja::value::ValueKind;
 
 use super::call::Call;
-use super::{Result, fail, filters, object, print, unsupported};
+use super::{Result, check_size, fail, filters, object, print, unsupported};
 
 fn converted(value: &Value, conversion: char) -> Result {
     Ok(match conversion {
@@ -64,11 +64,9 @@ pub(super) fn percent(pattern: &str, operand: &Value) -> Result<String> {
             ('e' | 'E' | 'f' | 'F' | 'g' | 'G', Some(number)) => (number.into(), conversion),
             _ => (value, conversion),
         };
-        output.push_str(&format(
-            FormatStyle::Printf,
-            &format!("%{layout}{conversion}"),
-            &[value],
-        )?);
+        let field = format!("%{layout}{conversion}");
+        output.push_str(&field_of(FormatStyle::Printf, &field, &value)?);
+        check_size(output.len())?;
     }
     if values.next().is_some() && operand.kind() != ValueKind::Map && !object::is_list(operand) {
         return fail("the format has fewer fields than values");
@@ -111,6 +109,7 @@ fn fill(pattern: &str, call: &Call<'_>, next: &mut usize, can_nest: bool) -> Res
             layout.to_owned()
         };
         output.push_str(&lay_out(&value, &layout)?);
+        check_size(output.len())?;
     }
     Ok(output + rest)
 }
@@ -131,11 +130,30 @@ fn lay_out(value: &Value, layout: &str) -> Result<String> {
         }
         return Ok(lay_out(&(number * 100.0).into(), &format!("{layout}f"))? + "%");
     }
-    format(
-        FormatStyle::StrFormat,
-        &format!("{{:{layout}}}"),
-        std::slice::from_ref(value),
-    )
+    field_of(FormatStyle::StrFormat, &format!("{{:{layout}}}"), value)
+}
+
+/// MiniJinja measures a string in bytes, so it lays out one byte in the place of each letter.
+fn field_of(style: FormatStyle, field: &str, value: &Value) -> Result<String> {
+    field
+        .split(|letter: char| !letter.is_ascii_digit())
+        .try_for_each(|width| check_size(width.parse().unwrap_or(0)))?;
+    let Some(text) = value
+        .as_str()
+        .filter(|text| !text.is_ascii() && !field.ends_with('c'))
+    else {
+        return format(style, field, std::slice::from_ref(value));
+    };
+    let laid = format(style, field, &["\0".repeat(text.chars().count()).into()])?;
+    let mut letters = text.chars();
+    let restored = laid.chars().filter_map(|letter| {
+        if letter == '\0' {
+            letters.next()
+        } else {
+            Some(letter)
+        }
+    });
+    Ok(restored.collect())
 }
 
 /// The value of a field such as `0`, `name.key` or `[1]`.

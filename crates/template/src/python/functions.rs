@@ -47,16 +47,23 @@ pub(super) fn install(environment: &mut Environment<'static>) {
         }))
     });
     environment.add_filter(
-        "__variadic",
-        |inner: Value, count: usize, has_varargs: bool, has_kwargs: bool| {
-            Value::from_object(Variadic {
+        "__macro",
+        |inner: Value, count: usize, has_varargs: bool, has_kwargs: bool, boxes: bool| {
+            Value::from_object(Macro {
                 inner,
                 count,
                 has_varargs,
                 has_kwargs,
+                boxes,
             })
         },
     );
+    environment.add_filter("__unbox", |value: Value| {
+        let inner = value
+            .downcast_object_ref()
+            .map(|Boxed(inner)| inner.clone());
+        inner.unwrap_or(value)
+    });
 }
 
 pub(crate) fn add_copier_functions(environment: &mut Environment<'static>) {
@@ -135,18 +142,28 @@ impl Object for Cycler {
     }
 }
 
-/// A macro that reads `varargs` or `kwargs`, which it gets as two more parameters.
 #[derive(Debug)]
-struct Variadic {
+struct Boxed(Value);
+
+impl Object for Boxed {}
+
+/// A macro that gets `varargs` and `kwargs` as two more parameters, or undefined arguments boxed.
+#[derive(Debug)]
+struct Macro {
     inner: Value,
     count: usize,
     has_varargs: bool,
     has_kwargs: bool,
+    boxes: bool,
 }
 
-impl Object for Variadic {
+impl Object for Macro {
     fn repr(self: &Arc<Self>) -> ObjectRepr {
         ObjectRepr::Plain
+    }
+
+    fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
+        object::get(&self.inner, key)
     }
 
     fn call(self: &Arc<Self>, state: &mut State<'_, '_>, arguments: &[Value]) -> Result {
@@ -165,11 +182,18 @@ impl Object for Variadic {
             call.named.iter().cloned().partition(is_declared);
         named.extend(self.has_varargs.then(|| ("varargs".into(), tuple(more))));
         named.extend(self.has_kwargs.then(|| ("kwargs".into(), dict(others))));
+        let passed = |value: Value| {
+            if self.boxes && value.is_undefined() {
+                Value::from_object(Boxed(value))
+            } else {
+                value
+            }
+        };
         let named: Kwargs = named
             .into_iter()
-            .map(|(key, value)| (key.to_string(), value))
+            .map(|(key, value)| (key.to_string(), passed(value)))
             .collect();
-        self.inner
-            .call(state, &[positional, &[named.into()]].concat())
+        let all = positional.iter().cloned().map(passed).chain([named.into()]);
+        self.inner.call(state, &all.collect::<Vec<_>>())
     }
 }

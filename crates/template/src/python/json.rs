@@ -49,6 +49,11 @@ impl Style {
                 self.string(text, output);
                 return Ok(());
             }
+            // Copier's paths.
+            (ValueKind::Plain, _) => {
+                self.string(&value.to_string(), output);
+                return Ok(());
+            }
             _ => return scalar(value).map(|text| output.push_str(&text)),
         };
         let new_line = |depth, output: &mut String| {

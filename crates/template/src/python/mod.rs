@@ -10,6 +10,7 @@ mod filters;
 mod format;
 mod functions;
 pub(crate) mod json;
+mod methods;
 pub(crate) mod object;
 mod operators;
 pub(crate) mod print;
@@ -21,8 +22,9 @@ mod twister;
 mod wrap;
 pub(crate) mod yaml;
 
-use minijinja::{AutoEscape, Environment, Error, ErrorKind, Value};
+use minijinja::{AutoEscape, Environment, Error, ErrorKind, State, Value};
 
+use crate::jinja::{DEEPEST, LONGEST_STRING, MOST_ITEMS, too_large};
 use call::Call;
 pub(crate) use filters::{
     YIELDED, add_ansible_filters, add_cookiecutter_extensions, add_filters_named, to_float,
@@ -47,10 +49,6 @@ const GLOBALS: [&str; 9] = [
     "uuid4",
     "random_ascii_string",
 ];
-/// The most characters or items that one operation makes.
-const LARGEST: usize = 32 << 20;
-/// The deepest that printing and comparing go into a value, which may hold itself.
-const DEEPEST: usize = 100;
 
 /// Fills an empty environment with what Jinja2 itself has.
 pub(crate) fn configure(environment: &mut Environment<'static>) {
@@ -62,17 +60,7 @@ pub(crate) fn configure(environment: &mut Environment<'static>) {
         }
         Ok(output.write_str(&print::escape_html(&text))?)
     });
-    environment.set_unknown_method_callback(|state, value, name, arguments| {
-        call::require_defined(state, value)?;
-        let call = Call::new(name, arguments);
-        if name != "get" && name != "setdefault" {
-            call.require_defined(state)?;
-        }
-        match value.as_str() {
-            Some(text) => strings::method(text, &call),
-            None => collections::method(value, &call),
-        }
-    });
+    environment.set_unknown_method_callback(methods::call);
     operators::install(environment);
     filters::install(environment);
     checks::install(environment);
@@ -93,17 +81,21 @@ fn unsupported<T>(what: impl std::fmt::Display) -> Result<T> {
 }
 
 fn check_size(size: usize) -> Result<()> {
-    if size > LARGEST {
-        return unsupported(format_args!("a value of more than {LARGEST} items"));
-    }
-    Ok(())
+    (size <= LONGEST_STRING).then_some(()).ok_or_else(too_large)
+}
+
+fn check_count(items: usize) -> Result<()> {
+    (items <= MOST_ITEMS).then_some(()).ok_or_else(too_large)
 }
 
 fn deeper(depth: usize) -> Result<usize> {
-    if depth == DEEPEST {
-        return unsupported(format_args!("a value nested deeper than {DEEPEST} levels"));
-    }
-    Ok(depth + 1)
+    (depth < DEEPEST).then_some(depth + 1).ok_or_else(too_large)
+}
+
+/// The engine counts the work on its own lists, but not on ours.
+fn charge(state: &State, value: &Value) -> Result<()> {
+    let length = value.as_object().and_then(|_| value.len()).unwrap_or(0);
+    state.consume_fuel(length as u64 / 4)
 }
 
 fn is_variable_name(name: &str) -> bool {

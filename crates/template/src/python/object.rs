@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use minijinja::Value;
 use minijinja::value::{DynObject, Enumerator, Object, ObjectRepr, Tuple, ValueKind};
 
-use super::{Result, check_size, fail, print};
+use super::{Result, check_count, fail, print};
 
 pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
@@ -85,6 +85,15 @@ pub fn tuple<T: Into<Value>>(items: impl IntoIterator<Item = T>) -> Value {
     Tuple::new(items.into_iter().map(Into::into).collect()).into()
 }
 
+/// A tuple if the model is one, else a list.
+pub fn like(model: &Value, items: Vec<Value>) -> Value {
+    if model.is_tuple() {
+        tuple(items)
+    } else {
+        list(items)
+    }
+}
+
 pub fn generator(items: impl IntoIterator<Item = Value>) -> Value {
     Value::from_object(Generator(Mutex::new(items.into_iter().collect())))
 }
@@ -123,7 +132,7 @@ pub fn items(value: &Value) -> Result<Vec<Value>> {
     let Some(items) = value.try_iter().ok().filter(|_| !value.is_none()) else {
         return fail(format!("a {} is not iterable", print::type_name(value)));
     };
-    check_size(items.size_hint().0)?;
+    check_count(value.len().unwrap_or(0))?;
     items.checked().collect()
 }
 
@@ -199,7 +208,29 @@ impl Object for List {
     }
 
     fn enumerate(self: &Arc<Self>) -> Enumerator {
-        Enumerator::Seq(locked(&self.0).len())
+        Enumerator::Iter(Box::new(Cursor(Arc::clone(self), 0)))
+    }
+
+    fn enumerator_len(self: &Arc<Self>) -> Option<usize> {
+        Some(locked(&self.0).len())
+    }
+}
+
+/// A loop sees what its body does to the list.
+struct Cursor(Arc<List>, usize);
+
+impl Iterator for Cursor {
+    type Item = Value;
+
+    fn next(&mut self) -> Option<Value> {
+        let item = locked(&self.0.0).get(self.1).cloned()?;
+        self.1 += 1;
+        Some(item)
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        let left = locked(&self.0.0).len().saturating_sub(self.1);
+        (left, Some(left))
     }
 }
 

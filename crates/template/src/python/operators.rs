@@ -8,7 +8,7 @@ use minijinja::{AutoEscape, Environment, State, Value};
 use super::call::require_defined;
 use super::object::{self, float, integer, items};
 use super::print::{self, type_name};
-use super::{Result, check_size, deeper, fail, format, unsupported};
+use super::{Result, charge, check_count, check_size, deeper, fail, format, methods, unsupported};
 
 const OPERATORS: [(&str, &str); 13] = [
     ("+", "__add"),
@@ -40,10 +40,14 @@ pub(super) fn install(environment: &mut Environment<'static>) {
             move |state: &mut State, left: &Value, right: &Value| {
                 require_defined(state, left)?;
                 require_defined(state, right)?;
+                charge(state, left).and_then(|()| charge(state, right))?;
                 let is_escaping = !matches!(state.auto_escape(), AutoEscape::None);
                 match operator {
                     "~" if is_escaping && (left.is_safe() || right.is_safe()) => {
                         markup(left, right)
+                    }
+                    "/" if left.kind() == ValueKind::Plain => {
+                        left.call_method(state, "joinpath", std::slice::from_ref(right))
                     }
                     _ => apply(operator, left, right),
                 }
@@ -53,9 +57,8 @@ pub(super) fn install(environment: &mut Environment<'static>) {
 }
 
 fn markup(left: &Value, right: &Value) -> Result {
-    Ok(Value::from_safe_string(
-        print::markup(left)? + &print::markup(right)?,
-    ))
+    let joined = print::markup(left)? + &print::markup(right)?;
+    check_size(joined.len()).map(|()| Value::from_safe_string(joined))
 }
 
 fn mismatch<T>(operator: &str, left: &Value, right: &Value) -> Result<T> {
@@ -69,13 +72,6 @@ fn mismatch<T>(operator: &str, left: &Value, right: &Value) -> Result<T> {
 pub(super) fn apply(operator: &str, left: &Value, right: &Value) -> Result {
     let is_ordered =
         |wanted: fn(Ordering) -> bool| Ok(compare(left, right)?.is_some_and(wanted).into());
-    let alike = |items: Vec<Value>| {
-        if left.is_tuple() {
-            object::tuple(items)
-        } else {
-            object::list(items)
-        }
-    };
     match (operator, left.kind(), right.kind()) {
         ("<", ..) => is_ordered(Ordering::is_lt),
         ("<=", ..) => is_ordered(Ordering::is_le),
@@ -91,7 +87,12 @@ pub(super) fn apply(operator: &str, left: &Value, right: &Value) -> Result {
             Ok([left, right].concat().into())
         }
         ("+", ValueKind::Seq, ValueKind::Seq) if left.is_tuple() == right.is_tuple() => {
-            Ok(alike([items(left)?, items(right)?].concat()))
+            check_count(left.len().unwrap_or(0) + right.len().unwrap_or(0))?;
+            Ok(object::like(left, [items(left)?, items(right)?].concat()))
+        }
+        ("%", ValueKind::String, _) if left.is_safe() => {
+            let operand = methods::escaped(right)?;
+            format::percent(&left.to_string(), &operand).map(Value::from_safe_string)
         }
         ("%", ValueKind::String, _) => format::percent(&left.to_string(), right).map(Value::from),
         ("*", ValueKind::Number | ValueKind::Bool, ValueKind::String | ValueKind::Seq) => {
@@ -102,11 +103,13 @@ pub(super) fn apply(operator: &str, left: &Value, right: &Value) -> Result {
                 return mismatch(operator, left, right);
             };
             let times = usize::try_from(times.max(0)).unwrap_or(usize::MAX);
-            check_size(left.len().unwrap_or(0).max(1).saturating_mul(times))?;
-            Ok(match left.as_str() {
-                Some(text) => text.repeat(times).into(),
-                None => alike(vec![items(left)?; times].concat()),
-            })
+            let size = left.len().unwrap_or(0).saturating_mul(times);
+            if let Some(text) = left.as_str() {
+                return check_size(size).map(|()| text.repeat(times).into());
+            }
+            check_count(size)?;
+            let repeated = items(left)?.into_iter().cycle().take(size);
+            Ok(object::like(left, repeated.collect()))
         }
         _ => arithmetic(operator, left, right),
     }
@@ -215,6 +218,16 @@ pub(super) fn sort<T>(pairs: &mut [(Value, T)], is_reversed: bool) -> Result<()>
     pairs
         .windows(2)
         .try_for_each(|pair| compare(&pair[0].0, &pair[1].0).map(drop))
+}
+
+/// Where a bound of a forward slice falls in a sequence of this length.
+pub(super) fn position(length: usize, index: i64) -> usize {
+    let distance = usize::try_from(index.unsigned_abs()).unwrap_or(usize::MAX);
+    if index < 0 {
+        length.saturating_sub(distance)
+    } else {
+        distance.min(length)
+    }
 }
 
 /// The positions that a slice takes from a sequence of this length.

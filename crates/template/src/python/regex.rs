@@ -8,7 +8,7 @@ use minijinja::{Error, ErrorKind, State, Value};
 
 use super::call::{Argument, Call};
 use super::object::{list, locked, tuple};
-use super::{Result, check_size, fail, print, unsupported};
+use super::{Result, check_count, check_size, fail, print, unsupported};
 
 /// The text of each group of one match, the whole match first, and where that starts.
 struct Found<'a> {
@@ -150,6 +150,7 @@ impl Pattern {
         while let Some(found) = self.find(text, from)? {
             let (start, length) = (found.start, found.groups[0].map_or(0, str::len));
             all.push(found);
+            check_count(all.len())?;
             from = match text[start..].chars().next() {
                 _ if length > 0 => start + length,
                 Some(next) => start + next.len_utf8(),

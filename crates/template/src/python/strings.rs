@@ -1,10 +1,13 @@
 //! The methods of Python's strings.
 
 use minijinja::Value;
+use minijinja::value::ValueKind;
 
 use super::call::{Argument, Call};
 use super::object::{self, list, tuple};
-use super::{Result, check_size, fail, format, operators, print, unsupported};
+use super::{
+    MOST_ITEMS, Result, check_count, check_size, fail, format, operators, print, unsupported,
+};
 
 pub fn is_space(letter: char) -> bool {
     letter.is_whitespace() || matches!(letter, '\x1c'..='\x1f')
@@ -41,7 +44,10 @@ pub(super) fn method(text: &str, call: &Call<'_>) -> Result {
             replace(text, old.string()?, new.string()?, count.limit()?)?.into()
         }
         "split" | "rsplit" => list(split(text, call)?),
-        "splitlines" => list(lines(text, call.one("keepends")?.flag(false))),
+        "splitlines" => {
+            check_count(text.matches('\n').count())?;
+            list(lines(text, call.one("keepends")?.flag(false)))
+        }
         "partition" | "rpartition" => {
             let separator = call.one("sep")?.string()?;
             let is_left = call.name == "partition";
@@ -62,7 +68,7 @@ pub(super) fn method(text: &str, call: &Call<'_>) -> Result {
             let Some(parts) = items.iter().map(Value::as_str).collect::<Option<Vec<_>>>() else {
                 return fail("`join` takes only strings");
             };
-            check_size(parts.len().saturating_mul(text.len()))?;
+            check_size(parts.iter().map(|part| part.len() + text.len()).sum())?;
             parts.join(text).into()
         }
         "format" => format::braces(text, call)?.into(),
@@ -88,16 +94,26 @@ pub(super) fn method(text: &str, call: &Call<'_>) -> Result {
             format!("{sign}{}", pad(digits, width, "0", "rjust")).into()
         }
         "expandtabs" => expand_tabs(text, call.one("tabsize")?.size_or(8)?)?.into(),
-        "encode" => match &*call.one("encoding")?.string_or("utf-8")?.to_lowercase() {
-            "utf-8" | "utf8" => Value::from_bytes(text.into()),
-            "ascii" if text.is_ascii() => Value::from_bytes(text.into()),
-            other => return unsupported(format_args!("encoding this text as {other}")),
-        },
+        "encode" => Value::from_bytes(encode(text, call)?.into()),
         "find" | "rfind" | "index" | "rindex" | "count" | "startswith" | "endswith" => {
             search(text, call)?
         }
         _ => return super::collections::protocol(&text.into(), call),
     })
+}
+
+fn encode(text: &str, call: &Call<'_>) -> Result<String> {
+    let [encoding, errors] = call.bind(["encoding", "errors"])?;
+    let encoding = encoding.string_or("utf-8")?.to_lowercase();
+    let is_foreign = |letter: char| !letter.is_ascii();
+    match (&*encoding, errors.string_or("strict")?) {
+        ("utf-8" | "utf8", _) => Ok(text.to_owned()),
+        ("ascii", "replace") => Ok(text.replace(is_foreign, "?")),
+        ("ascii", errors) if errors == "ignore" || text.is_ascii() => {
+            Ok(text.replace(is_foreign, ""))
+        }
+        _ => unsupported(format_args!("encoding this text as {encoding}")),
+    }
 }
 
 pub(super) fn without_arguments(text: &str, name: &str) -> Option<Value> {
@@ -192,7 +208,7 @@ pub(super) fn replace(text: &str, old: &str, new: &str, limit: usize) -> Result<
 
 fn split<'a>(text: &'a str, call: &Call<'_>) -> Result<Vec<&'a str>> {
     let [separator, limit] = call.bind(["sep", "maxsplit"])?;
-    let (limit, is_left) = (limit.limit()?, call.name == "split");
+    let (limit, is_left) = (limit.limit()?.min(MOST_ITEMS), call.name == "split");
     let mut parts = Vec::new();
     match separator.optional_string()? {
         Some("") => return fail("the separator is empty"),
@@ -220,6 +236,7 @@ fn split<'a>(text: &'a str, call: &Call<'_>) -> Result<Vec<&'a str>> {
             }
         }
     }
+    check_count(parts.len())?;
     if !is_left {
         parts.reverse();
     }
@@ -275,12 +292,13 @@ fn expand_tabs(text: &str, size: usize) -> Result<String> {
 fn search(text: &str, call: &Call<'_>) -> Result {
     let [part, start, end] = call.bind(["sub", "start", "end"])?;
     let (start, end) = (start.optional_integer()?, end.optional_integer()?);
-    let letters: Vec<_> = text.chars().collect();
-    let positions = operators::slice_positions(letters.len(), start, end, 1);
-    let window: String = positions.iter().map(|&index| letters[index]).collect();
+    let length = text.chars().count();
+    let [start, end] = [start.unwrap_or(0), end.unwrap_or(i64::MAX)]
+        .map(|index| operators::position(length, index));
+    let window: String = text.chars().take(end).skip(start).collect();
     if call.name.ends_with("with") {
         let part = part.required()?;
-        let parts = if part.is_tuple() {
+        let parts = if part.kind() == ValueKind::Seq {
             object::items(part)?
         } else {
             vec![part.clone()]
@@ -307,9 +325,7 @@ fn search(text: &str, call: &Call<'_>) -> Result {
         _ => window.rfind(part),
     };
     match found {
-        Some(offset) => {
-            Ok((positions.first().unwrap_or(&0) + window[..offset].chars().count()).into())
-        }
+        Some(offset) => Ok((start + window[..offset].chars().count()).into()),
         None if call.name.ends_with("find") => Ok((-1).into()),
         None => fail(format!("`{part}` is not in the string")),
     }

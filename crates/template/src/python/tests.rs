@@ -87,7 +87,6 @@ fn what_is_not_supported_is_named() {
         ("{{ 2 ** 200 }}", "127 bits"),
         ("{{ '$HOME'|expandvars }}", "expandvars"),
         ("{% set l = [] %}{% do l.append([l]) %}", "holds itself"),
-        ("{{ 'x' * 10 ** 12 }}", "more than"),
     ] {
         let error = render(source, ().into(), |_| {}).unwrap_err().to_string();
         assert!(

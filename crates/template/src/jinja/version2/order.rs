@@ -3,8 +3,7 @@
 use minijinja::value::{Kwargs, Rest, ValueKind, ValueOrKwargs};
 use minijinja::{Environment, Error, State, Value, filters};
 
-use super::printing::too_large;
-use crate::jinja::convert::{DEEPEST, MOST_ITEMS};
+use crate::jinja::{DEEPEST, MOST_ITEMS, too_large};
 
 pub fn restore(environment: &mut Environment<'static>) {
     environment.add_filter("__list", shallow);

@@ -5,10 +5,7 @@ use std::fmt::{self, Write};
 use minijinja::value::{Kwargs, StringInput, ValueKind};
 use minijinja::{Environment, Error, State, Value, filters};
 
-use crate::jinja::convert::{DEEPEST, MOST_ITEMS};
-use crate::jinja::error::{LIMIT, failure};
-
-const LONGEST_STRING: usize = 32 << 20;
+use crate::jinja::{DEEPEST, LONGEST_STRING, too_large};
 
 pub fn restore(environment: &mut Environment<'static>) {
     environment.set_formatter(|output, state, value| match value.as_object() {
@@ -134,15 +131,4 @@ fn bounded(text: fmt::Arguments<'_>) -> Result<String, Error> {
     let mut output = Bounded(String::new());
     output.write_fmt(text).map_err(|_| too_large())?;
     Ok(output.0)
-}
-
-pub fn too_large() -> Error {
-    let message = format!(
-        "a value is over the limit of {} MiB, {MOST_ITEMS} items or {DEEPEST} levels",
-        LONGEST_STRING >> 20
-    );
-    failure(
-        jigworks_harness::Diagnostic::error(LIMIT, message)
-            .with_help("look for a value that grows without end"),
-    )
 }

@@ -39,7 +39,7 @@ pub(super) const FILTERS: Table = &[
     ("strftime", clock::strftime_filter),
     ("to_datetime", clock::Moment::parse),
     ("b64encode", |_, value, call| {
-        utf8_only(call).and_then(|()| Ok(STANDARD.encode(&*text(value)?).into()))
+        utf8_only(call).and_then(|()| Ok(STANDARD.encode(bytes(value)?).into()))
     }),
     ("b64decode", |_, value, call| {
         utf8_only(call)?;
@@ -160,6 +160,11 @@ pub(super) const FILTERS: Table = &[
     }),
 ];
 
+fn bytes(value: &Value) -> Result<Vec<u8>> {
+    let own = value.as_bytes().map(|bytes| Ok(bytes.to_vec()));
+    own.unwrap_or_else(|| Ok(text(value)?.into_owned().into()))
+}
+
 fn utf8_only(call: &Call<'_>) -> Result<()> {
     match call.one("encoding")?.string_or("utf-8")? {
         "utf-8" | "utf8" | "UTF-8" => Ok(()),
@@ -185,7 +190,7 @@ fn to_json(_: &mut State, value: &Value, call: &Call<'_>) -> Result {
 }
 
 fn hash(value: &Value, algorithm: &str) -> Result {
-    let text = text(value)?;
+    let text = bytes(value)?;
     Ok(Value::from(match &*algorithm.to_lowercase() {
         "md5" => hex::encode(Md5::digest(&*text)),
         "sha1" => hex::encode(Sha1::digest(&*text)),

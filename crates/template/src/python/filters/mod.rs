@@ -11,8 +11,8 @@ use minijinja::value::ValueKind;
 use minijinja::{Environment, State, Value};
 
 use super::call::{Arguments, Call, require_defined};
-use super::object::{self, dict, items, list, locked, tuple};
-use super::{Result, clock, collections, fail, operators, print};
+use super::object::{self, dict, items, locked};
+use super::{Result, charge, clock, collections, fail, methods, operators, print};
 pub(crate) use cookiecutter::add_cookiecutter_extensions;
 pub(crate) use number::{to_float, to_integer};
 
@@ -38,6 +38,9 @@ fn add(environment: &mut Environment<'static>, table: &[(&'static str, Filter)])
                     if name != "ternary" {
                         call.require_defined(state)?;
                     }
+                }
+                if !matches!(name, "default" | "d" | "length" | "count" | "__method") {
+                    charge(state, value)?;
                 }
                 filter(state, value, &call)
             },
@@ -84,6 +87,7 @@ const GRAMMAR: Table = &[
             items(value).map(Value::from)
         }
     }),
+    ("__method", methods::named),
     ("__slice", slice),
     ("__now", clock::now_tag),
     ("__yield", |state, value, call| {
@@ -120,8 +124,7 @@ fn slice(_: &mut State, value: &Value, call: &Call<'_>) -> Result {
     );
     let taken = positions.into_iter().map(|index| &all[index]);
     Ok(match value.kind() {
-        ValueKind::String => taken.filter_map(Value::as_str).collect::<String>().into(),
-        _ if value.is_tuple() => tuple(taken),
-        _ => list(taken),
+        ValueKind::String => text::like(value, taken.filter_map(Value::as_str).collect::<String>()),
+        _ => object::like(value, taken.cloned().collect()),
     })
 }

@@ -8,7 +8,7 @@ use minijinja::{AutoEscape, State, Value};
 use super::Table;
 use crate::python::call::{Argument, Call, require_defined};
 use crate::python::object::{self, Generator, Group, generator, items, list, tuple};
-use crate::python::{Draws, Result, check_size, fail, operators, print};
+use crate::python::{Draws, Result, check_count, check_size, fail, operators, print};
 
 pub(super) const FILTERS: Table = &[
     ("list", |_, value, _| items(value).map(list)),
@@ -158,9 +158,14 @@ fn join(state: &mut State, value: &Value, call: &Call<'_>) -> Result {
             print::text(item).map(Into::into)
         }
     };
+    let mut size = 0;
     let joined = all
         .iter()
-        .map(write)
+        .map(|item| {
+            let text: String = write(item)?;
+            size += text.len();
+            check_size(size).map(|()| text)
+        })
         .collect::<Result<Vec<_>>>()?
         .join(&write(&separator)?);
     Ok(if is_markup {
@@ -244,6 +249,7 @@ pub(super) fn group(_: &mut State, value: &Value, call: &Call<'_>) -> Result {
 fn batch(_: &mut State, value: &Value, call: &Call<'_>) -> Result {
     let [size, fill] = call.bind(["linecount", "fill_with"])?;
     let size = size.size()?.max(1);
+    check_count(size)?;
     let filled = |chunk: &[Value]| {
         list(
             chunk
@@ -258,6 +264,7 @@ fn batch(_: &mut State, value: &Value, call: &Call<'_>) -> Result {
 fn columns(_: &mut State, value: &Value, call: &Call<'_>) -> Result {
     let [count, fill] = call.bind(["slices", "fill_with"])?;
     let (all, count) = (items(value)?, count.size()?.max(1));
+    check_count(count)?;
     let (size, longer) = (all.len() / count, all.len() % count);
     let start = |index: usize| index * size + index.min(longer);
     let column = |index| {

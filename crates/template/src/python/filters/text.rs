@@ -118,7 +118,7 @@ pub(super) const FILTERS: Table = &[
 ];
 
 /// Text that is markup if the value that it came from was.
-fn like(original: &Value, text: impl Into<String>) -> Value {
+pub(super) fn like(original: &Value, text: impl Into<String>) -> Value {
     if original.is_safe() {
         Value::from_safe_string(text.into())
     } else {

@@ -4,6 +4,7 @@ use std::fmt::{self, Display, Write};
 
 use super::lexer::Token;
 use super::{Parsed, SyntaxError, Translator, literal};
+use crate::python::methods::is_method;
 use crate::python::operators::filter_name;
 
 /// Attributes that reach into the interpreter, which has no counterpart here.
@@ -83,9 +84,11 @@ fn joined(items: &[Code]) -> String {
 impl Translator<'_> {
     pub(super) fn expression(&mut self) -> Parsed<Code> {
         self.nested(|this| {
-            let mut code = this.logical(0)?;
+            let (mut code, mut length) = (this.logical(0)?, 0);
             while this.eat("if") {
-                let mut text = format!("{} if {}", code.operand(), this.logical(0)?);
+                length += 1;
+                this.check_row(length)?;
+                let mut text = format!("{} if {}", code.operand(), this.logical(0)?.operand());
                 if this.eat("else") {
                     let _ = write!(text, " else {}", this.expression()?);
                 }
@@ -206,6 +209,7 @@ impl Translator<'_> {
         let text = match token {
             Token::Name(name) => {
                 self.read.push(name);
+                self.met.extend((self.scopes == 0).then_some(name));
                 name.to_owned()
             }
             Token::Text(mut text) => {
@@ -262,7 +266,7 @@ impl Translator<'_> {
         Ok(code)
     }
 
-    fn attribute(&mut self, code: Code) -> Parsed<Code> {
+    fn attribute(&mut self, mut code: Code) -> Parsed<Code> {
         if let &Token::Integer(index) = self.peek() {
             self.index += 1;
             return Ok(code.followed(format_args!("[{index}]")));
@@ -274,6 +278,8 @@ impl Translator<'_> {
         } else if INTERNALS.contains(&name) {
             let message = format!("the Python attribute `{name}` is not supported");
             return Err(SyntaxError::new(offset, message));
+        } else if !self.is("(") && !self.is_for_reading && is_method(name) {
+            code = code.filtered(format_args!("__method({})", literal(name)));
         }
         Ok(code.followed(format_args!(".{name}")))
     }

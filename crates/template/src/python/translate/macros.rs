@@ -1,8 +1,10 @@
 //! Macros, and the tags that bring other files in.
 
+use std::collections::BTreeSet;
+
 use super::lexer::Token;
 use super::{Parsed, Translator};
-use crate::python::GLOBALS;
+use crate::python::{GLOBALS, is_variable_name};
 
 impl<'a> Translator<'a> {
     pub(super) fn parameters(&mut self) -> Parsed<Vec<Parameter<'a>>> {
@@ -25,21 +27,20 @@ impl<'a> Translator<'a> {
         let (name, mut parameters) = (self.name()?, self.parameters()?);
         self.assigned.push(name);
         let (head, mark) = (self.output.len(), self.read.len());
-        for parameter in parameters
-            .iter_mut()
-            .filter(|parameter| parameter.reads_earlier)
-        {
-            let default = parameter
-                .default
-                .replace(UNDEFINED.to_owned())
-                .unwrap_or_default();
-            self.tag(format_args!(
-                "set {0} = {0}|default({default})",
-                parameter.name
-            ));
+        // MiniJinja puts the default in the place of an undefined argument, so those come boxed.
+        let boxes = !self.is_for_reading && parameters.iter().any(|one| one.default.is_some());
+        for parameter in &mut parameters {
+            let name = parameter.name;
+            if parameter.reads_earlier {
+                let default = parameter.default.replace(UNDEFINED.to_owned());
+                let default = default.unwrap_or_default();
+                self.tag(format_args!("set {name} = {name}|default({default})"));
+            }
+            if boxes {
+                self.tag(format_args!("set {name} = {name}|__unbox"));
+            }
         }
-        self.block(&["endmacro"], start)?;
-        self.tag("endmacro");
+        self.closure("endmacro", start)?;
         let count = parameters.len();
         let extras = ["varargs", "kwargs"].map(|extra| {
             let is_used = self.read[mark..].contains(&extra)
@@ -53,11 +54,24 @@ impl<'a> Translator<'a> {
         });
         let opening = format!("{{% macro {name}({}) %}}", signature(&parameters));
         self.output.insert_str(head, &opening);
-        if let [true, _] | [_, true] = extras {
-            let [varargs, kwargs] = extras;
+        let [varargs, kwargs] = extras;
+        if boxes || varargs || kwargs {
             self.tag(format_args!(
-                "set {name} = {name}|__variadic({count}, {varargs}, {kwargs})"
+                "set {name} = {name}|__macro({count}, {varargs}, {kwargs}, {boxes})"
             ));
+        }
+        Ok(())
+    }
+
+    /// A macro's body. MiniJinja overlooks some outer names, as in `set x = x`, so all are listed first.
+    pub(super) fn closure(&mut self, closer: &'static str, start: usize) -> Parsed<()> {
+        let (position, mark) = (self.output.len(), self.read.len());
+        self.block(&[closer], start)?;
+        self.tag(closer);
+        if !self.is_for_reading {
+            let names = variables(self.read[mark..].iter().chain(&self.assigned).copied());
+            let listing = format!("{{% set __outer = [{}] %}}", names.join(", "));
+            self.output.insert_str(position, &listing);
         }
         Ok(())
     }
@@ -72,10 +86,8 @@ impl<'a> Translator<'a> {
     /// A scope in which the context and this template's own names are undefined.
     fn blind_scope(&self) -> String {
         let context = self.syntax.context_names.iter().map(String::as_str);
-        let mut names: Vec<_> = context.chain(self.assigned.iter().copied()).collect();
-        names.sort_unstable();
-        names.dedup();
-        names.retain(|name| !GLOBALS.contains(name) && crate::python::is_variable_name(name));
+        let mut names = variables(context.chain(self.assigned.iter().copied()));
+        names.retain(|name| !GLOBALS.contains(name));
         let bindings: Vec<_> = names
             .iter()
             .map(|name| format!("{name} = {UNDEFINED}"))
@@ -117,7 +129,7 @@ impl<'a> Translator<'a> {
         if has_context == Some(true) || self.is_for_reading {
             self.tag(format_args!("import {template} as __module"));
         } else {
-            self.tag(format_args!("set __import = namespace(name={template})"));
+            self.tag(format_args!("set __import = __namespace(name={template})"));
             self.tag(self.blind_scope());
             self.tag("import __import.name as __module");
             self.tag("set __import.module = __module");
@@ -135,8 +147,14 @@ impl<'a> Translator<'a> {
     }
 }
 
+/// Each name that can be a variable, once.
+fn variables<'a>(names: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
+    let names: BTreeSet<_> = names.filter(|name| is_variable_name(name)).collect();
+    names.into_iter().collect()
+}
+
 /// An expression whose value is undefined.
-const UNDEFINED: &str = "()[0]";
+pub(super) const UNDEFINED: &str = "()[0]";
 
 pub(super) struct Parameter<'a> {
     name: &'a str,

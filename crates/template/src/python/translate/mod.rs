@@ -8,6 +8,8 @@ mod lexer;
 mod macros;
 mod statement;
 
+use std::collections::HashSet;
+
 use lexer::Token;
 
 /// Deeper than any real template, and shallow enough for MiniJinja's own parser.
@@ -99,9 +101,16 @@ pub fn translate(source: &str, syntax: &Syntax, is_for_reading: bool) -> Parsed<
         owed_lines: 0,
         assigned: Vec::new(),
         read: Vec::new(),
+        jumps: 0,
+        scopes: 0,
+        met: HashSet::new(),
+        hidden: Vec::new(),
     };
     translator.body(&[], 0)?;
-    let output = translator.output;
+    let hidden = translator.hidden.iter().filter(|_| !is_for_reading);
+    let hiding = hidden.map(|name| format!("{{% set {name} = {} %}}", macros::UNDEFINED));
+    let mut output = translator.output;
+    output.insert_str(0, &hiding.collect::<Vec<_>>().concat());
     Ok(if syntax.autoescape {
         format!("{{% autoescape true %}}{output}{{% endautoescape %}}")
     } else {
@@ -123,6 +132,14 @@ struct Translator<'a> {
     owed_lines: usize,
     assigned: Vec<&'a str>,
     read: Vec<&'a str>,
+    /// How many `break` and `continue` tags there have been.
+    jumps: usize,
+    /// How many blocks other than `if` are open.
+    scopes: usize,
+    /// The names that have been read or set outside those.
+    met: HashSet<&'a str>,
+    /// The names that start out undefined, whatever the context holds.
+    hidden: Vec<&'a str>,
 }
 
 impl<'a> Translator<'a> {

@@ -98,7 +98,11 @@ impl Translator<'_> {
     ) -> Parsed<&'static str> {
         self.eat(":");
         self.end_tag()?;
-        self.body(closers, opened)
+        let is_scope = usize::from(!closers.contains(&"endif"));
+        self.scopes += is_scope;
+        let closer = self.body(closers, opened);
+        self.scopes -= is_scope;
+        closer
     }
 
     fn enclose(&mut self, head: impl Display, closer: &'static str, opened: usize) -> Parsed<()> {
@@ -112,14 +116,14 @@ impl Translator<'_> {
     fn enclose_scope(
         &mut self,
         head: impl Display,
-        closer: &'static str,
+        (closer, written): (&'static str, &str),
         opened: usize,
     ) -> Parsed<()> {
         self.tag(head);
         self.tag("with");
         self.block(&[closer], opened)?;
         self.tag("endwith");
-        self.tag(closer);
+        self.tag(written);
         Ok(())
     }
 
@@ -138,11 +142,16 @@ impl Translator<'_> {
                     Vec::new()
                 };
                 let head = format!("call({}) {}", signature(&parameters), self.expression()?);
-                self.enclose(head, "endcall", start)?;
+                self.tag(head);
+                self.closure("endcall", start)?;
             }
             "filter" => {
                 let filters = self.filter_chain()?;
-                self.enclose_scope(format_args!("filter {filters}"), "endfilter", start)?;
+                self.enclose_scope(
+                    format_args!("filter {filters}"),
+                    ("endfilter", "endfilter"),
+                    start,
+                )?;
             }
             "autoescape" => {
                 let head = format!("autoescape not not {}", self.expression()?.operand());
@@ -200,10 +209,12 @@ impl Translator<'_> {
                     .filtered(format_args!("__yield({})", literal(&name)));
                 self.tag(format_args!("for {name} in {items}"));
                 self.block(&["endyield"], start)?;
-
                 self.tag("endfor");
             }
-            _ => self.tag(word),
+            _ => {
+                self.jumps += 1;
+                self.tag(word);
+            }
         }
         Ok(())
     }
@@ -227,7 +238,7 @@ impl Translator<'_> {
                 self.tag(word);
                 self.block(&["endif"], start)?
             } else {
-                let condition = self.tuple(false)?;
+                let condition = self.tuple(false)?.operand();
                 self.tag(format_args!("{word} {condition}"));
                 self.block(&["elif", "else", "endif"], start)?
             };
@@ -249,13 +260,25 @@ impl Translator<'_> {
         if self.eat("recursive") {
             head.push_str(" recursive");
         }
+        let (position, jumps) = (self.output.len(), self.jumps);
         self.tag(head);
-        if self.block(&["else", "endfor"], start)? == "else" {
-            self.tag("else");
-            self.block(&["endfor"], start)?;
+        if self.block(&["else", "endfor"], start)? == "endfor" {
+            self.tag("endfor");
+            return Ok(());
+        } else if self.jumps == jumps || self.is_for_reading {
+            return self.enclose_scope("else", ("endfor", "endfor"), start);
         }
+        // Jinja2 takes the `else` unless some round reached the end of the body.
+        let rounds = format!("__rounds{start}");
+        let opening = format!("{{% set {rounds} = __namespace(ended=false) %}}");
+        self.output.insert_str(position, &opening);
+        self.tag(format_args!("set {rounds}.ended = true"));
         self.tag("endfor");
-        Ok(())
+        self.enclose_scope(
+            format_args!("if not {rounds}.ended"),
+            ("endfor", "endif"),
+            start,
+        )
     }
 
     /// The names on the left of an assignment.
@@ -292,15 +315,26 @@ impl Translator<'_> {
     }
 
     fn assignment(&mut self, start: usize) -> Parsed<()> {
+        let mark = self.assigned.len();
         let mut target = self.target()?;
+        let names = self.assigned[mark..].to_vec();
         if self.eat("=") {
             let value = self.tuple(true)?;
             self.tag(format_args!("set {target} = {value}"));
-            return Ok(());
-        } else if self.eat("|") {
-            target = format!("{target}|{}", self.filter_chain()?);
+        } else {
+            if self.eat("|") {
+                target = format!("{target}|{}", self.filter_chain()?);
+            }
+            self.enclose_scope(format_args!("set {target}"), ("endset", "endset"), start)?;
         }
-        self.enclose_scope(format_args!("set {target}"), "endset", start)
+        // A name that the top level sets before it reads it is undefined until then, within blocks too.
+        for name in names {
+            let is_first = self.scopes == 0 && self.met.insert(name);
+            if is_first && self.depth == 1 && self.read.contains(&name) {
+                self.hidden.push(name);
+            }
+        }
+        Ok(())
     }
 
     /// All values are computed before any name is bound.
