@@ -15,6 +15,8 @@ const BYTES_FOR_A_THREAD: usize = 256 << 10;
 pub struct SourceFile {
     /// From the template's top. A parent's file starts with that parent's address.
     pub path: Arc<str>,
+    /// Where its content is, if a link leads there.
+    pub target: Option<String>,
     /// The path to render: from the root, without the suffix.
     pub name: String,
     pub mode: Mode,

@@ -179,3 +179,35 @@ fn a_secret_never_reaches_the_patch() {
         "tpl::backport::secret"
     );
 }
+
+#[cfg(unix)]
+#[test]
+fn a_patch_names_the_files_as_the_template_has_committed_them() {
+    let fixture = Fixture::empty();
+    fixture
+        .write("t/copier.yml", "_subdirectory: root\n")
+        .write("t/.gitattributes", "*.bat eol=crlf\n")
+        .write("t/root/run.bat", "1\n")
+        .write("t/shared/a", "1\n")
+        .write("t/b", "1\n");
+    for name in ["shared", "b"] {
+        std::os::unix::fs::symlink(format!("../{name}"), fixture.path(format!("t/root/{name}")))
+            .unwrap();
+    }
+    fixture.commit("t");
+    fixture.tpl("", "init t p --init").success();
+    for path in ["shared/a", "shared/new", "b"] {
+        fixture.write(format!("p/{path}"), "2\n");
+    }
+    fixture.write("p/run.bat", "2\r\n");
+    send(&fixture, "shared/a shared/new b run.bat");
+    for path in ["shared/a", "shared/new", "b", "root/run.bat"] {
+        assert_eq!(fixture.git("t", &format!("show HEAD:{path}")), "2");
+    }
+    for path in [".git/config", ".config/git.tpl.toml"] {
+        assert_eq!(
+            fixture.code("p", &format!("backport {path}")),
+            "tpl::backport::unknown_path"
+        );
+    }
+}

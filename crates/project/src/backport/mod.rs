@@ -3,7 +3,6 @@
 mod carry;
 mod hunks;
 mod patch;
-
 mod trace;
 
 use std::collections::BTreeMap;
@@ -12,12 +11,13 @@ pub use carry::Unsubstituted;
 pub use hunks::Hunk;
 use jigworks_git::Item;
 use jigworks_harness::{Diagnostic, Mode, Result, files};
-use jigworks_template::Revision;
+use jigworks_template::{File, Revision, SourceFile};
 pub use patch::{Patch, Patched};
 
 use serde::Serialize;
 
 use crate::taken::nothing_taken;
+use crate::workspace::folder_of;
 use crate::{Made, Options, Origin, Project, Selection, select};
 
 /// The project's edits, before any is carried over.
@@ -85,7 +85,13 @@ impl Project<'_> {
                 .iter()
                 .any(|file| select::covers(named, &file.path))
             {
-                let found = self.read_files([&*named.0].into_iter())?.pop().flatten();
+                let is_ours =
+                    folder_of(&named.0).is_some() || named.0.split('/').any(|name| name == ".git");
+                let found = self
+                    .read_files([&*named.0].into_iter())?
+                    .pop()
+                    .flatten()
+                    .filter(|_| !is_ours);
                 edits.push((
                     named.0.clone(),
                     Some(found.ok_or_else(|| select::unknown_path(&named.0))?),
@@ -175,6 +181,11 @@ impl Backport<'_> {
                 .ok()
                 .filter(|_| !files::is_binary(bytes))
         };
+        let source = file.map_or_else(
+            || self.place_for(&path),
+            |file| self.stored_at(file).to_owned(),
+        );
+        let tree = &self.made.context.template().source().tree;
         let texts = match (text(&old), text(&new)) {
             _ if is_link => refuse("tpl::backport::symlink", "is a symbolic link"),
             _ if file.is_some_and(|file| !file.is_own) => refuse(
@@ -184,6 +195,10 @@ impl Backport<'_> {
             _ if rendered.is_some() && file.is_none_or(|file| file.bytes != old) => {
                 refuse("tpl::backport::generated", "was made or changed by a hook")
             }
+            _ if file.is_some() && tree.get(&source).is_none() => refuse(
+                "tpl::backport::non_leaf",
+                "comes from a submodule of the template",
+            ),
             (Some(old), Some(new)) => Ok([old, new]),
             _ => refuse("tpl::backport::binary", "is not UTF-8 text"),
         };
@@ -195,7 +210,6 @@ impl Backport<'_> {
             .iter_mut()
             .flat_map(|hunk| &mut hunk.lines)
             .for_each(|line| *line = self.made.context.masked(line));
-        let source = file.map_or_else(|| self.place_for(&path), |file| file.source.to_string());
         Ok(Some(Edited {
             rendered: path,
             source,
@@ -206,17 +220,39 @@ impl Backport<'_> {
         }))
     }
 
+    fn source_of(&self, file: &File) -> Option<&SourceFile> {
+        let sources = self.made.context.template().files();
+        sources.iter().find(|source| source.path == file.source)
+    }
+
+    /// Copier and Cookiecutter follow links, and a patch has to name what they lead to.
+    fn stored_at<'a>(&'a self, file: &'a File) -> &'a str {
+        let target = self
+            .source_of(file)
+            .and_then(|source| source.target.as_deref());
+        target.unwrap_or(&file.source)
+    }
+
     /// A new file goes beside its nearest rendered neighbour, whose folders' names may be Jinja.
     fn place_for(&self, path: &str) -> String {
-        let own = || self.made.rendering.files.iter().filter(|file| file.is_own);
+        let tree = &self.made.context.template().source().tree;
+        let is_link = |file: &File| {
+            tree.get(&file.source)
+                .is_some_and(|entry| entry.mode == Mode::Symlink)
+        };
+        let own = || {
+            self.made
+                .rendering
+                .files
+                .iter()
+                .filter(|file| file.is_own && !is_link(file))
+        };
         let beside = path.rmatch_indices('/').find_map(|(at, _)| {
             let (file, rest) =
                 own().find_map(|file| Some((file, file.path.strip_prefix(&path[..=at])?)))?;
-            let (end, _) = file
-                .source
-                .rmatch_indices('/')
-                .nth(rest.matches('/').count())?;
-            Some(format!("{}{}", &file.source[..end], &path[at..]))
+            let source = self.stored_at(file);
+            let (end, _) = source.rmatch_indices('/').nth(rest.matches('/').count())?;
+            Some(format!("{}{}", &source[..end], &path[at..]))
         });
         let root = self.made.context.template().root.trim_matches('/');
         beside.unwrap_or_else(|| {

@@ -161,7 +161,15 @@ impl Backport<'_> {
         {
             return Err(refuse("adds a file whose name would be rendered"));
         }
-        let hunks = hunks::hunks(&edited.source, &source, &patched);
+        // The template's `eol=crlf` gives its checkout line ends that its commits lack.
+        let committed = context.template().source().tree.read_path(&edited.source)?;
+        let plain = |text: &str| text.replace("\r\n", "\n");
+        let hunks = match committed {
+            Some(bytes) if bytes != source.as_bytes() && bytes == plain(&source).as_bytes() => {
+                hunks::hunks(&edited.source, &plain(&source), &plain(&patched))
+            }
+            _ => hunks::hunks(&edited.source, &source, &patched),
+        };
         if hunks
             .iter()
             .flat_map(|hunk| &hunk.lines)
@@ -185,12 +193,8 @@ impl Backport<'_> {
         confirm: &mut dyn FnMut(&Unsubstituted) -> Result<bool>,
     ) -> Result<(String, String)> {
         let context = &self.made.context;
-        let source = context
-            .template()
-            .files()
-            .iter()
-            .find(|source| source.path == file.source);
-        let source = source
+        let source = self
+            .source_of(file)
             .map(|source| String::from_utf8_lossy(&source.bytes))
             .unwrap_or_default();
         let rendered = String::from_utf8_lossy(&file.bytes);

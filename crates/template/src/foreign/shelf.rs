@@ -306,6 +306,7 @@ impl Shelf {
         let contents = self.read(&listed.iter().map(|file| &*file.real).collect::<Vec<_>>())?;
         let files = listed.iter().zip(contents).map(|(file, bytes)| SourceFile {
             path: file.path.as_str().into(),
+            target: (file.real != file.path).then(|| file.real.clone()),
             name: file.path[join(root, "").len()..].to_owned(),
             mode: self.entries[&file.real].1.mode,
             bytes: Arc::new(bytes),

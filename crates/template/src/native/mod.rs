@@ -204,6 +204,7 @@ fn read_files(layers: &[Layer], reading: Reading) -> Result<Vec<SourceFile>> {
         };
         SourceFile {
             path: format!("{}{}", layers[layer].label, entry.path).into(),
+            target: None,
             name: name.strip_suffix(SUFFIX).unwrap_or(name).to_owned(),
             mode: entry.mode,
             is_templated: may_hold_jinja(entry) && !files::is_binary(&bytes),
