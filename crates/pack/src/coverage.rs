@@ -247,7 +247,7 @@ impl<'a> Coverage<'a> {
             findings.push(if self.by_id.contains_key(&*declared.node) {
                 finding
             } else {
-                finding.suggesting(&declared.node, nodes.nodes.iter().map(|node| &node.id))
+                finding.suggesting(&declared.node, nodes.nodes.iter().map(|node| &node.id), 0)
             });
         }
         findings

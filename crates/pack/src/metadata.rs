@@ -22,6 +22,8 @@ pub(crate) struct Metadata {
     pub requirements: Vec<Requirement>,
     /// Normalized names of every distribution that any file declares.
     pub declared: Vec<String>,
+    /// Those of them that every install gets.
+    pub required: Vec<String>,
     /// A requirements file names others with `-r`, or a package by its address alone.
     pub includes_more: bool,
     pub environments: Vec<crate::comfy_env::Environment>,
@@ -66,9 +68,16 @@ impl Metadata {
             .environments
             .iter()
             .flat_map(|environment| environment.cuda.iter().chain(&environment.packages));
+        metadata.required = isolated.map(|name| requirements::normalize(name)).collect();
+        let always = metadata
+            .requirements
+            .iter()
+            .filter(|listed| !listed.is_conditional);
         metadata
-            .declared
-            .extend(isolated.map(|name| requirements::normalize(name)));
+            .required
+            .extend(always.map(|listed| listed.name.clone()));
+        metadata.required.retain(|name| !name.is_empty());
+        metadata.declared.extend_from_slice(&metadata.required);
         metadata.declared.retain(|name| !name.is_empty());
         metadata.declared.sort_unstable();
         metadata.declared.dedup();

@@ -120,15 +120,22 @@ impl Pack {
             .map_err(String::as_str)
     }
 
-    /// Whether Python, ComfyUI or something that the pack declares supplies a module.
+    /// Whether Python, ComfyUI or something that the pack names anywhere supplies a module.
     pub(crate) fn provides(&self, dotted: &str) -> bool {
-        python::stdlib::is_module(dotted)
-            || comfyui::is_module(dotted)
-            || comfyui::installs(dotted)
-            || self
-                .metadata
-                .declared
-                .iter()
-                .any(|name| requirements::supplies(name, python::top(dotted)))
+        is_supplied(dotted, &self.metadata.declared)
     }
+
+    /// Whether every install has a module: extras and optional lists do not count.
+    pub(crate) fn installs(&self, dotted: &str) -> bool {
+        is_supplied(dotted, &self.metadata.required)
+    }
+}
+
+fn is_supplied(dotted: &str, distributions: &[String]) -> bool {
+    python::stdlib::is_module(dotted)
+        || comfyui::is_module(dotted)
+        || comfyui::installs(dotted)
+        || distributions
+            .iter()
+            .any(|name| requirements::supplies(name, python::top(dotted)))
 }

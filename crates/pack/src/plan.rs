@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use jigworks_harness::{Diagnostic, Result, text};
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::{Value, json};
 
 use crate::config::{PathKind, Selection, Written};
@@ -240,7 +241,7 @@ fn check_paths(pack: &Path, config: &Config) -> Result<()> {
 /// The pack's workflows: those in its workflow folders, unless a deprecated key names others.
 fn workflow_paths(pack: &Path, config: &Config) -> Result<Vec<String>> {
     let mut found = workflow::discover(pack)?;
-    let mut seen = rustc_hash::FxHashSet::default();
+    let mut seen = FxHashSet::default();
     found.retain(|path| seen.insert(workflow::stem(path).to_owned()));
     let lists = &config.workflows;
     let named = if !lists.run.inverted && !lists.run.is_empty() {
@@ -279,8 +280,18 @@ fn workflow_paths(pack: &Path, config: &Config) -> Result<Vec<String>> {
 /// For each path, whether the selection holds it.
 fn select(config: &Config, selection: &Selection, paths: &[String]) -> Result<Vec<bool>> {
     let mut selected = vec![selection.inverted; paths.len()];
+    let by_stem: FxHashMap<_, _> = paths
+        .iter()
+        .enumerate()
+        .rev()
+        .map(|(at, path)| (workflow::stem(path), at))
+        .collect();
     for name in &selection.names {
-        let position = paths.iter().position(|path| is_named(path, &name.text));
+        let from = by_stem
+            .get(workflow::stem(&name.text))
+            .copied()
+            .unwrap_or(0);
+        let position = (from..paths.len()).find(|at| is_named(&paths[*at], &name.text));
         selected[position.ok_or_else(|| unknown_workflow(config, name, paths))?] =
             !selection.inverted;
     }
@@ -301,6 +312,9 @@ fn unknown_workflow(config: &Config, name: &Written, paths: &[String]) -> Diagno
         format!("unknown workflow `{}`", name.text),
         name.span.clone(),
     );
+    if name.text == "all" {
+        return error.with_help("write `\"all\"` with no brackets around it");
+    }
     error
         .with_help(help)
         .suggesting(workflow::stem(&name.text), known.chain(["all"]))

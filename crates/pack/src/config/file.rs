@@ -116,7 +116,8 @@ pub(super) struct Test {
     /// More package indexes for the pack's requirements.
     pub extra_pip_indices: Option<At<Names>>,
     /// The browser's height in pixels.
-    pub res: Option<At<u32>>,
+    #[schemars(with = "Option<u32>")]
+    pub res: Option<At<toml::Value>>,
     /// A Python file of the pack whose `run(ctx)` is called last, against the live server.
     pub custom: Option<At<String>>,
     pub name: Option<At<Ignored>>,
@@ -265,7 +266,8 @@ pub(super) struct Workflows {
     /// An older name of `cuda`.
     pub gpu: Option<At<Names>>,
     /// Seconds that one workflow may take.
-    pub timeout: Option<NonZeroU32>,
+    #[schemars(with = "Option<NonZeroU32>")]
+    pub timeout: Option<At<toml::Value>>,
     /// The workflows whose outputs are compared with recorded ones: "all" or a list of names.
     pub snapshot: Option<At<Names>>,
     /// How far a channel of a pixel, from 0 to 255, may be from the recorded image.

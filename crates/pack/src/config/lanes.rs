@@ -49,7 +49,7 @@ impl Reader {
             let spellings = Lane::ALL.iter().flat_map(Lane::spellings);
             let help = format!("use one of {}", text::quoted(Lane::ALL.map(|lane| lane.id)));
             self.invalid(name.span(), format!("unknown lane `{}`", **name), help)
-                .suggesting(name, spellings)
+                .suggesting(&name.replace("gpu", "cuda"), spellings)
         })
     }
 

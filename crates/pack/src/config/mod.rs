@@ -10,7 +10,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use jigworks_harness::{Diagnostic, Result, text};
+use jigworks_harness::{Diagnostic, Result, Severity, text};
 
 use crate::{Lane, Level};
 
@@ -128,6 +128,15 @@ pub(crate) struct Origin {
 }
 
 impl Origin {
+    fn no_effect(&self, span: Range<usize>, what: &str, help: &str) -> Diagnostic {
+        let notice = self.error(
+            "comfy::config::no_effect",
+            format!("{what} has no effect"),
+            span,
+        );
+        notice.with_severity(Severity::Warning).with_help(help)
+    }
+
     pub fn error(
         &self,
         code: &'static str,
@@ -155,7 +164,17 @@ impl Config {
         })?;
         let name = file.map_or_else(|| CONFIG_FILE.to_owned(), |file| file.display().to_string());
         let text = text::decode(read::INVALID, &name, &bytes)?;
-        read::read(Origin { name, text }, path)
+        let mut config = read::read(Origin { name, text }, path)?;
+        if let Some(first) = config.workflows.files.first()
+            && crate::workflow::discover(pack).is_ok_and(|found| !found.is_empty())
+        {
+            let help =
+                "remove it: the pack has workflow folders, and `cpu` chooses among their files";
+            config
+                .notices
+                .push(config.origin.no_effect(first.span.clone(), "`files`", help));
+        }
+        Ok(config)
     }
 
     /// The pack's own config, if it has one.

@@ -1,10 +1,11 @@
 //! From the file as written to the model, with every value checked.
 
-use std::ops::Range;
+use std::fmt::Display;
+use std::ops::{Range, RangeInclusive};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use jigworks_harness::{Diagnostic, Result, Severity, text};
+use jigworks_harness::{Diagnostic, Result, text};
 
 use super::file::{self, At, Ignored, Names, Test};
 use super::{Config, Model, Origin, PathKind, Policy, Written};
@@ -12,7 +13,7 @@ use crate::{requirements, tree};
 
 pub(super) const INVALID: &str = "comfy::config::invalid";
 
-const PYTHONS: std::ops::RangeInclusive<u8> = 10..=13;
+const PYTHONS: RangeInclusive<u8> = 10..=13;
 
 pub(super) struct Reader {
     pub origin: Origin,
@@ -60,14 +61,28 @@ pub(super) fn read(origin: Origin, path: PathBuf) -> Result<Config> {
             .into_iter()
             .map(|index| index.text)
             .collect(),
-        res: reader.resolution(test.res.as_ref())?,
+        res: reader
+            .number("res", test.res.as_ref(), 240..=4320, "pixels")?
+            .unwrap_or(1080),
         custom: reader.pack_path(test.custom.as_ref(), PathKind::File)?,
         timeout: Duration::from_secs(
-            workflows
-                .timeout
-                .map_or(3600, |seconds| seconds.get().into()),
+            reader
+                .number(
+                    "timeout",
+                    workflows.timeout.as_ref(),
+                    1..=31_536_000,
+                    "seconds",
+                )?
+                .unwrap_or(3600),
         ),
-        tolerance: reader.tolerance(workflows.tolerance.as_ref())?,
+        tolerance: reader
+            .number(
+                "tolerance",
+                workflows.tolerance.as_ref(),
+                0..=255,
+                "steps of a pixel's channel",
+            )?
+            .unwrap_or(0),
         inputs: reader.pack_path(workflows.inputs.as_ref(), PathKind::Folder)?,
         models: test
             .models
@@ -118,13 +133,7 @@ impl Reader {
     }
 
     pub(super) fn no_effect(&mut self, span: Range<usize>, what: &str, help: &str) {
-        let notice = self.origin.error(
-            "comfy::config::no_effect",
-            format!("{what} has no effect"),
-            span,
-        );
-        self.notices
-            .push(notice.with_severity(Severity::Warning).with_help(help));
+        self.notices.push(self.origin.no_effect(span, what, help));
     }
 
     fn ignored_keys(&mut self, test: &Test, workflows: &file::Workflows) {
@@ -241,32 +250,33 @@ impl Reader {
         ))
     }
 
-    fn resolution(&self, height: Option<&At<u32>>) -> Result<u32> {
-        match height {
-            Some(height) if !(240..=4320).contains(&**height) => Err(self.invalid(
-                height.span(),
-                "`res` is not a height that the browser can take",
-                "write a number from 240 to 4320",
-            )),
-            _ => Ok(height.map_or(1080, |height| **height)),
-        }
-    }
-
-    fn tolerance(&self, tolerance: Option<&At<toml::Value>>) -> Result<u8> {
-        let Some(tolerance) = tolerance else {
-            return Ok(0);
+    fn number<T: TryFrom<i64> + PartialOrd + Display>(
+        &self,
+        key: &str,
+        written: Option<&At<toml::Value>>,
+        range: RangeInclusive<T>,
+        unit: &str,
+    ) -> Result<Option<T>> {
+        let read = |written: &At<toml::Value>| {
+            let number = written
+                .as_integer()
+                .and_then(|number| T::try_from(number).ok());
+            number
+                .filter(|number| range.contains(number))
+                .ok_or_else(|| {
+                    let message = format!(
+                        "`{key}` is not a whole number from {} to {}",
+                        range.start(),
+                        range.end()
+                    );
+                    self.invalid(
+                        written.span(),
+                        message,
+                        format!("write a number of {unit}, with no quotes"),
+                    )
+                })
         };
-        let steps = tolerance
-            .as_integer()
-            .and_then(|steps| u8::try_from(steps).ok());
-        let help = "write how far a channel of a pixel may be off, such as `2`";
-        steps.ok_or_else(|| {
-            self.invalid(
-                tolerance.span(),
-                "`tolerance` is not a whole number from 0 to 255",
-                help,
-            )
-        })
+        written.map(read).transpose()
     }
 
     fn relative(&self, path: &At<String>, root: &str) -> Result<String> {

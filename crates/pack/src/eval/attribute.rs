@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::value::{Binding, Code, Kind, ObjectId, Value};
+use super::value::{Binding, Code, Function, Kind, ObjectId, Value};
 use super::{Arguments, Machine, Outcome, Raise, files};
 
 /// What a class inherits from ComfyUI's V3 base class.
@@ -64,10 +64,33 @@ impl Machine<'_> {
         Ok(match self.heap.objects[object].kind.clone() {
             Kind::Class(_) if matches!(name, "__subclasses__" | "GET_SCHEMA") => Some(method()),
             Kind::Class(_) if name == "__doc__" => Some(self.unknown()),
-            Kind::Class(_) => return self.class_attribute(object, 0, &owner, name),
+            Kind::Class(class) => match class.metaclass {
+                Some(metaclass)
+                    if self.heap.inherited(object, name).is_none()
+                        && self.heap.inherited(metaclass, name).is_some() =>
+                {
+                    let found = self
+                        .heap
+                        .inherited(metaclass, name)
+                        .map(|item| item.value.clone());
+                    found.map(|found| match self.heap.kind(&found) {
+                        Some((
+                            function,
+                            Kind::Function(Function {
+                                binding: Binding::Instance,
+                                ..
+                            }),
+                        )) => Value::Bound(function, Rc::new(owner)),
+                        Some((_, Kind::Function(_))) => self.unknown(),
+                        _ => found,
+                    })
+                }
+                _ => self.class_attribute(object, 0, &owner, name)?,
+            },
             _ if own.is_some() => own,
             Kind::Module(_) => {
                 let open = self.heap.dicts[names].open.is_some()
+                    || crate::python::MODULE_ATTRIBUTES.contains(&name) && name != "__path__"
                     || self.heap.dicts[names].get("__getattr__").is_some();
                 open.then(|| self.unknown())
             }
@@ -82,8 +105,10 @@ impl Machine<'_> {
                 ("__name__" | "__qualname__", Code::Def(definition)) => {
                     Some(Value::text(&definition.name))
                 }
-                ("__func__", _) => Some(owner),
-                _ => (function.wrapped || name.starts_with("__")).then(|| self.unknown()),
+                ("__func__" | "fget", _) => Some(owner),
+                ("setter" | "deleter", _) => Some(method()),
+                _ => (function.wrapped || name.starts_with("__") || name == "getter")
+                    .then(|| self.unknown()),
             },
             Kind::Record(..) if name == "loader" => Some(owner),
             Kind::Record(..) => Some(method()),
@@ -105,6 +130,9 @@ impl Machine<'_> {
                 let found = self.class_attribute(start, skipped, &receiver, name)?;
                 match found.filter(|found| !found.is_opaque()) {
                     None if name == "__new__" => Some(Value::External("object.__new__".into())),
+                    None if name == "__call__" => {
+                        Some(Value::Method(Rc::new(receiver), name.into()))
+                    }
                     None if name.starts_with("__init") => Some(Value::External("print".into())),
                     found => Some(self.or_unknown(found)),
                 }
@@ -209,6 +237,8 @@ impl Machine<'_> {
     pub(super) fn set_attribute(&mut self, owner: &Value, name: &str, value: Value) {
         if let Value::Object(object) = owner {
             self.set_name(self.heap.objects[*object].names, name, value);
+        } else if matches!(value, Value::Dict(_)) {
+            self.lose(&value);
         }
     }
 
@@ -221,6 +251,9 @@ impl Machine<'_> {
         let owner = Value::Object(object);
         match (self.heap.objects[object].kind.clone(), name) {
             (Kind::Class(_), "__subclasses__") => self.subclasses(object),
+            (Kind::Class(_), "__call__") => self.instantiate(object, arguments.clone()),
+            // A property stands as its getter.
+            (Kind::Function(_), _) => Ok(owner),
             (Kind::Class(_), _) => {
                 let define = self.attribute(&owner, "define_schema")?;
                 self.call(&define, Arguments::default())
@@ -236,7 +269,16 @@ impl Machine<'_> {
                 (super::pattern::COMPILED, Some(pattern), _) => {
                     self.pattern_function(name, &arguments.clone().after(pattern.clone()))
                 }
+                (super::pattern::MATCH, ..) => Ok(self.group(&fields, name, arguments)),
+                (super::functional::PARTIAL, Some(_), "__call__") => {
+                    self.call_partial(object, &fields, arguments)
+                }
+                ("logging.getLogger", ..) => Ok(self.unknown()),
                 (files::OPEN_FILE, Some(path), "read") => Ok(self.or_unknown(self.read(path))),
+                (files::OPEN_FILE, Some(_), "readlines") => {
+                    let lines = self.members(&owner)?;
+                    Ok(self.heap.list(lines))
+                }
                 (files::DIRECTORY_ENTRY, Some(Value::Path(path)), _) => {
                     self.path_method(path, name, arguments)
                 }

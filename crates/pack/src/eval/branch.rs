@@ -53,7 +53,11 @@ impl Machine<'_> {
         let entries = &mut self.heap.dicts[dict].entries;
         match entry {
             Some(entry) => entries.insert(key, entry),
-            None => entries.swap_remove(&key),
+            None => {
+                let (position, _, old) = entries.shift_remove_full(&key)?;
+                self.spent += (entries.len() - position) / 16;
+                Some(old)
+            }
         }
     }
 
@@ -128,6 +132,20 @@ impl Machine<'_> {
             Some(doubt) => self.fork(doubt, run, |_| Ok(Flow::Next)),
             None => run(self),
         }
+    }
+
+    /// Works out a value in code that may not run; `None` if that code would raise.
+    pub(super) fn perhaps<T>(
+        &mut self,
+        doubt: Option<Doubt>,
+        run: impl FnOnce(&mut Self) -> Outcome<T>,
+    ) -> Outcome<Option<T>> {
+        let mut value = None;
+        self.maybe(doubt, |machine| {
+            value = Some(run(machine)?);
+            Ok(Flow::Next)
+        })?;
+        Ok(value)
     }
 
     /// Runs both of two alternatives.
@@ -292,7 +310,12 @@ impl Machine<'_> {
             (Value::Dict(one), Value::Dict(other)) => self.join_dicts(*one, *other, doubt),
             (Value::List(one), Value::List(other)) => self.join_lists(*one, *other, doubt),
             (Value::Unknown(site), _) | (_, Value::Unknown(site)) => Value::Unknown(*site),
-            _ => Value::Unknown(doubt.site),
+            _ => {
+                if self.may_register(one) || self.may_register(other) {
+                    self.trace.gaps.push(doubt);
+                }
+                Value::Unknown(doubt.site)
+            }
         };
         self.depth -= 1;
         joined

@@ -17,8 +17,15 @@ impl Machine<'_> {
                 self.dict_method(dict, "update", arguments)?;
                 Some(Value::Dict(dict))
             }
-            ("list" | "tuple" | "set" | "frozenset" | "sorted" | "reversed" | "iter", values) => {
-                Some(self.collect(name, values.first())?)
+            ("list" | "tuple" | "set" | "frozenset" | "sorted" | "reversed" | "iter", _) => {
+                Some(self.collect(name, arguments)?)
+            }
+            // An iterator stands as the list of what it has left.
+            ("next", [Value::List(rest), default @ ..]) => {
+                match self.heap.truth(&Value::List(*rest)) {
+                    Some(false) => default.first().cloned(),
+                    _ => Some(self.list_method(*rest, "pop", &Arguments::of([Value::Int(0)]))?),
+                }
             }
             ("len", [Value::Str(text)]) => i64::try_from(text.chars().count()).ok().map(Value::Int),
             ("len", [value]) => self
@@ -61,15 +68,15 @@ impl Machine<'_> {
                     None => module,
                 })
             }
-            ("exec", _) => {
-                let doubt = self.doubt("`exec` runs code that is not followed");
+            ("eval", [Value::Str(name)]) if !name.contains('(') => self
+                .holder(self.frame.scope, name)
+                .and_then(|names| self.heap.dicts[names].get(name).cloned()),
+            ("exec", _) | ("eval", [Value::Str(_), ..]) => {
+                let doubt = self.doubt("this runs text as code, which is not followed");
                 self.heap.dicts[scope.names].open = Some(doubt);
                 self.trace.gaps.push(doubt);
                 None
             }
-            ("eval", [Value::Str(name)]) => self
-                .holder(self.frame.scope, name)
-                .and_then(|names| self.heap.dicts[names].get(name).cloned()),
             _ => self.reflect(name, arguments)?,
         };
         Ok(self.or_unknown(value))
@@ -102,6 +109,11 @@ impl Machine<'_> {
                 );
                 Some(Value::None)
             }
+            ("getattr" | "setattr", [owner @ (Value::Dict(_) | Value::List(_)), ..])
+            | ("setattr", [_, _, owner]) => {
+                self.lose(owner);
+                None
+            }
             ("vars", [Value::Object(owner)]) => Some(Value::Dict(self.heap.objects[*owner].names)),
             ("dir", [Value::Object(owner)]) => {
                 let names = self.heap.dict();
@@ -114,7 +126,7 @@ impl Machine<'_> {
                 {
                     self.update(names, &Value::Dict(self.heap.objects[holder].names))?;
                 }
-                Some(self.collect("sorted", Some(&Value::Dict(names)))?)
+                Some(self.collect("sorted", &Arguments::of([Value::Dict(names)]))?)
             }
             ("type", [value]) => self.type_of(value),
             ("type", [name, bases, members]) => Some(self.new_type(None, [name, bases, members])?),
@@ -180,15 +192,15 @@ impl Machine<'_> {
         self.is_subclass(&self.type_of(value)?, class)
     }
 
-    fn collect(&mut self, name: &str, values: Option<&Value>) -> Outcome {
-        let mut list = values
+    fn collect(&mut self, name: &str, arguments: &Arguments) -> Outcome {
+        let mut list = arguments
+            .positional
+            .first()
             .map(|values| self.members(values))
             .transpose()?
             .unwrap_or_default();
         match name {
-            "sorted" => list
-                .items
-                .sort_by(|one, other| one.value.as_path().cmp(&other.value.as_path())),
+            "sorted" => list.items = self.sorted(list.items, arguments)?,
             "reversed" => list.items.reverse(),
             _ => {}
         }
@@ -283,6 +295,10 @@ fn range(bounds: &[Value]) -> Option<impl Iterator<Item = Value> + use<>> {
         [Value::Int(start), Value::Int(end), Value::Int(step)] => (*start, *end, *step),
         _ => return None,
     };
-    let step = usize::try_from(step).ok().filter(|step| *step > 0)?;
-    (end.checked_sub(start)? <= MAX_RANGE).then(|| (start..end).step_by(step).map(Value::Int))
+    let span = end.checked_sub(start)?.checked_mul(step.signum())?;
+    let stride = usize::try_from(step.unsigned_abs())
+        .ok()
+        .filter(|stride| *stride > 0)?;
+    let number = move |distance: i64| Value::Int(start + distance * step.signum());
+    (span <= MAX_RANGE).then(|| (0..span).step_by(stride).map(number))
 }

@@ -82,6 +82,7 @@ impl<'a> Machine<'a> {
             binding: Binding::Instance,
             wrapped: false,
             is_abstract: false,
+            is_cached: false,
             closure: self.closure(),
             owner: None,
             defaults,
@@ -97,8 +98,36 @@ impl<'a> Machine<'a> {
     pub(super) fn define_function(&mut self, definition: &'a ast::StmtFunctionDef) -> Outcome<()> {
         self.here = self.site(&definition.name);
         let function = self.function(Code::Def(definition))?;
+        self.read_annotations(definition)?;
         let value = self.decorate(function, &definition.decorator_list)?;
         self.bind(&definition.name, value);
+        Ok(())
+    }
+
+    /// Python reads the names in a signature's annotations, unless the module defers that.
+    fn read_annotations(&mut self, definition: &'a ast::StmtFunctionDef) -> Outcome<()> {
+        let module = self.heap.scopes[self.frame.scope].module;
+        if !self.is_exposed()
+            || definition.type_params.is_some()
+            || self.heap.names(module).get("annotations").is_some()
+        {
+            return Ok(());
+        }
+        let parameters = definition
+            .parameters
+            .iter()
+            .filter_map(|parameter| parameter.annotation());
+        let mut parts: Vec<&Expr> = parameters.chain(definition.returns.as_deref()).collect();
+        while let Some(part) = parts.pop() {
+            match part {
+                Expr::Name(_) => drop(self.evaluate(part)?),
+                Expr::Attribute(attribute) => parts.push(&attribute.value),
+                Expr::Subscript(generic) => parts.extend([&*generic.value, &*generic.slice]),
+                Expr::BinOp(union) => parts.extend([&*union.left, &*union.right]),
+                Expr::Tuple(tuple) => parts.extend(&tuple.elts),
+                _ => {}
+            }
+        }
         Ok(())
     }
 
@@ -110,7 +139,7 @@ impl<'a> Machine<'a> {
     ) -> Outcome {
         for decorator in decorators.iter().rev() {
             let decorator = self.evaluate(&decorator.expression)?;
-            if !decorator.is_opaque() {
+            if !decorator.is_opaque() || matches!(decorator, Value::Method(..)) {
                 value = self.call(&decorator, Arguments::of([value]))?;
             } else if let Value::Object(object) = value {
                 self.wrap(
@@ -136,7 +165,11 @@ impl<'a> Machine<'a> {
                 function.binding = Binding::Property;
             }
             (Kind::Function(function), "abc.abstractmethod") => function.is_abstract = true,
-            (Kind::Function(function), _) => function.wrapped = true,
+            (Kind::Function(function), _) => {
+                function.wrapped = true;
+                function.is_cached |=
+                    matches!(decorator, "functools.cache" | "functools.lru_cache");
+            }
             (_, "dataclasses.dataclass") => {}
             _ => self.heap.dicts[object.names].open = Some(doubt),
         }
@@ -192,7 +225,15 @@ impl<'a> Machine<'a> {
             }
             Value::Object(object) => match self.heap.objects[*object].kind {
                 Kind::Function(_) => self.run(*object, &arguments),
-                Kind::Class(_) => self.instantiate(*object, arguments),
+                Kind::Class(ref class) => {
+                    let own = class
+                        .metaclass
+                        .and_then(|metaclass| self.heap.inherited(metaclass, "__call__"));
+                    match own.map(|item| item.value.clone()) {
+                        Some(method) => self.call(&method, arguments.after(callee.clone())),
+                        None => self.instantiate(*object, arguments),
+                    }
+                }
                 _ => self
                     .attribute(callee, "__call__")
                     .and_then(|method| self.call(&method, arguments)),
@@ -217,34 +258,39 @@ impl<'a> Machine<'a> {
         }
     }
 
-    /// A call that is not followed. It may create the paths that it is given, and an empty
-    /// container is presumably passed to be filled.
-    pub(super) fn escape(&mut self, arguments: &Arguments) -> Outcome {
-        self.spend(arguments.positional.len())?;
-        let doubt = self.doubt("it is filled by code outside the pack");
-        for value in arguments
-            .positional
-            .iter()
-            .chain(arguments.keywords.iter().map(|(_, value)| value))
-        {
-            match value {
-                Value::Str(path) | Value::Path(path) => self.touch(path),
-                Value::Dict(dict) if self.heap.dicts[*dict].entries.is_empty() => {
-                    self.heap.dicts[*dict].open = Some(doubt);
-                }
-                Value::List(list) if self.heap.lists[*list].items.is_empty() => {
-                    self.heap.lists[*list].open = Some(doubt);
-                }
-                _ => {}
-            }
-        }
-        Ok(self.unknown())
-    }
-
     fn run(&mut self, object: ObjectId, arguments: &Arguments) -> Outcome {
         let Kind::Function(function) = self.heap.objects[object].kind.clone() else {
             return self.escape(arguments);
         };
+        let memory = self.heap.objects[object].names;
+        let keys = arguments.positional.iter().map(Value::key);
+        let key = (function.is_cached && arguments.keywords.is_empty())
+            .then(|| {
+                Some(format!(
+                    "\0{}",
+                    keys.collect::<Option<Vec<_>>>()?.join("\0")
+                ))
+            })
+            .flatten();
+        if let Some(known) = key
+            .as_ref()
+            .and_then(|key| self.heap.dicts[memory].get(key))
+        {
+            return Ok(known.clone());
+        }
+        let value = self.enter(object, &function, arguments)?;
+        if let Some(key) = key {
+            self.set_name(memory, &key, value.clone());
+        }
+        Ok(value)
+    }
+
+    fn enter(
+        &mut self,
+        object: ObjectId,
+        function: &Function<'a>,
+        arguments: &Arguments,
+    ) -> Outcome {
         // Recursion on unknown values has no end.
         let is_unknown = |value: &Value| matches!(value, Value::Unknown(_));
         if self.active.contains(&object)
@@ -260,8 +306,8 @@ impl<'a> Machine<'a> {
             is_class: false,
             ..closure
         });
-        self.pass(&function, arguments, names);
-        let yields = self.may_yield(&function).then(|| self.new_list());
+        self.pass(function, arguments, names);
+        let yields = self.may_yield(function).then(|| self.new_list());
         let frame = Frame {
             function: Some(object),
             receiver: arguments.positional.first().cloned(),

@@ -7,6 +7,8 @@ use ruff_python_ast as ast;
 use super::value::{Class, DictId, Kind, ObjectId, Scope, Shape, Value};
 use super::{Arguments, Frame, Machine, Outcome};
 
+pub(super) const FIELD: &str = "dataclasses.field";
+
 impl<'a> Machine<'a> {
     pub(super) fn define_class(&mut self, definition: &'a ast::StmtClassDef) -> Outcome<()> {
         let header = definition
@@ -77,7 +79,7 @@ impl<'a> Machine<'a> {
                 Some(base) => {
                     // A shared ancestor comes after all the classes that derive from it.
                     let lineage: Vec<_> = self.heap.lineage(base).collect();
-                    self.spent += lineage.len();
+                    self.spent += lineage.len() + lineage.len() * class.ancestors.len() / 64;
                     class
                         .ancestors
                         .retain(|ancestor| !lineage.contains(ancestor));
@@ -110,7 +112,16 @@ impl<'a> Machine<'a> {
             .names(self.heap.scopes[self.frame.scope].module)
             .get("__name__");
         self.set_name(names, "__module__", self.or_unknown(module.cloned()));
-        self.set_name(names, "__qualname__", name.clone());
+        let is_nested = self.heap.scopes[self.frame.scope].parent.is_some();
+        self.set_name(
+            names,
+            "__qualname__",
+            if is_nested {
+                self.unknown()
+            } else {
+                name.clone()
+            },
+        );
         self.set_name(names, "__name__", name);
         object
     }
@@ -234,16 +245,56 @@ impl<'a> Machine<'a> {
             return Ok(instance);
         }
         // Without a constructor the arguments are the fields of a dataclass or a named tuple.
-        let definition = self.heap.class(class).and_then(|class| class.definition);
-        let fields = definition.iter().flat_map(|definition| &definition.body);
-        let fields = fields.filter_map(|field| field.as_ann_assign_stmt()?.target.as_name_expr());
-        for (field, value) in fields.zip(arguments.positional) {
-            self.set_attribute(&instance, &field.id, value);
+        let mut fields = indexmap::IndexSet::new();
+        for class in self
+            .heap
+            .lineage(class)
+            .collect::<Vec<_>>()
+            .into_iter()
+            .rev()
+        {
+            let definition = self.heap.class(class).and_then(|class| class.definition);
+            let body = definition.iter().flat_map(|definition| &definition.body);
+            fields.extend(body.filter_map(|field| {
+                Some(
+                    field
+                        .as_ann_assign_stmt()?
+                        .target
+                        .as_name_expr()?
+                        .id
+                        .as_str(),
+                )
+            }));
+        }
+        for (position, field) in fields.into_iter().enumerate() {
+            let default = special(self, field);
+            let value = match (arguments.get(position, field), default) {
+                (Some(given), _) => given.clone(),
+                _ if arguments.open => self.unknown(),
+                (None, Some(default)) => self.field_default(default)?,
+                (None, None) => continue,
+            };
+            self.set_attribute(&instance, field, value);
         }
         for (name, value) in arguments.keywords {
             self.set_attribute(&instance, &name, value);
         }
+        if let Some(finish) = special(self, "__post_init__") {
+            self.call(&finish, Arguments::of([instance.clone()]))?;
+        }
         Ok(instance)
+    }
+
+    /// What a class attribute gives a new instance, if `dataclasses.field` made it.
+    fn field_default(&mut self, attribute: Value) -> Outcome {
+        let options = match self.heap.kind(&attribute) {
+            Some((field, Kind::Record(kind, _))) if &**kind == FIELD => self.heap.names(field),
+            _ => return Ok(attribute),
+        };
+        match options.get("default_factory").cloned() {
+            Some(factory) => self.call(&factory, Arguments::default()),
+            None => Ok(self.or_unknown(options.get("default").cloned())),
+        }
     }
 
     pub(super) fn is_abstract(&self, class: ObjectId) -> bool {

@@ -1,4 +1,4 @@
-//! Lists, tuples, sets and dictionaries.
+//! What lists and dictionaries share, and the methods of dictionaries.
 
 use rustc_hash::FxHashSet;
 
@@ -27,6 +27,19 @@ impl Machine<'_> {
                 if let Some(Value::Dict(members)) = self.heap.names(*class).get("__members__") =>
             {
                 self.view(*members, |_, entry| entry.item.value.clone())
+            }
+            Value::Object(file)
+                if let Kind::Record(kind, fields) = &self.heap.objects[*file].kind
+                    && &**kind == super::files::OPEN_FILE
+                    && let Some(Value::Str(text)) = self.read(&fields[0]) =>
+            {
+                let lines = text
+                    .lines()
+                    .map(|line| self.item(Value::text(format!("{line}\n"))));
+                List {
+                    items: lines.collect(),
+                    ..List::default()
+                }
             }
             Value::Str(text) => {
                 let items = text
@@ -161,6 +174,11 @@ impl Machine<'_> {
     }
 
     pub(super) fn get_item(&mut self, container: &Value, key: &Value) -> Outcome {
+        self.spend(match container {
+            Value::List(list) => self.heap.lists[*list].items.len() / 64,
+            Value::Str(text) => text.len() / 64,
+            _ => 0,
+        })?;
         match (container, key) {
             (Value::Dict(dict), _) => match self.find(*dict, key) {
                 Some(value) => Ok(value),
@@ -203,8 +221,11 @@ impl Machine<'_> {
     pub(super) fn set_item(&mut self, container: &Value, key: Value, value: Value) {
         match container {
             Value::Dict(dict) => self.insert(*dict, key, self.item(value)),
-            Value::List(list) => self.disturb(*list),
-            _ => {}
+            Value::List(list) => {
+                self.push(*list, self.item(value));
+                self.disturb(*list);
+            }
+            _ => self.lose(&value),
         }
     }
 
@@ -219,9 +240,10 @@ impl Machine<'_> {
     }
 
     /// Marks a list that changed in a way that is not followed.
-    fn disturb(&mut self, list: ListId) {
+    pub(super) fn disturb(&mut self, list: ListId) {
         let doubt = self.doubt("this changes a list in a way that is not followed");
         let list = &mut self.heap.lists[list];
+        self.spent += list.items.len() / 16;
         list.open.get_or_insert(doubt);
         list.items
             .iter_mut()
@@ -303,10 +325,23 @@ impl Machine<'_> {
             }
             ("clear", _) => {
                 let keys: Vec<_> = self.heap.dicts[dict].entries.keys().cloned().collect();
-                for key in keys {
+                for key in keys.into_iter().rev() {
                     self.write(dict, key, None);
                 }
                 Value::None
+            }
+            ("__setitem__", Some(key)) => {
+                self.insert(
+                    dict,
+                    key.clone(),
+                    self.item(self.or_unknown(default.cloned())),
+                );
+                Value::None
+            }
+            ("__getitem__", Some(key)) => self.get_item(&Value::Dict(dict), key)?,
+            ("popitem" | "__delitem__", _) => {
+                self.remove(&Value::Dict(dict), &self.or_unknown(key.cloned()));
+                self.unknown()
             }
             ("__contains__", Some(key)) => {
                 let found = self.contains(&Value::Dict(dict), key)?;
@@ -341,42 +376,10 @@ impl Machine<'_> {
             }
         })
     }
-
-    pub(super) fn list_method(
-        &mut self,
-        list: ListId,
-        name: &str,
-        arguments: &Arguments,
-    ) -> Outcome {
-        match (name, arguments.positional.as_slice()) {
-            ("append" | "add", [value]) | ("insert", [_, value]) => {
-                self.push(list, self.item(value.clone()));
-            }
-            ("extend" | "update", [more]) => self.extend(list, more)?,
-            ("copy", []) => return self.slice(&Value::List(list), [None, None]),
-            ("remove" | "discard", [value]) if self.is_certain() && !value.is_opaque() => {
-                self.heap.lists[list]
-                    .items
-                    .retain(|item| item.value != *value);
-            }
-            ("pop", []) if self.is_certain() && self.heap.lists[list].is_exact() => {
-                let popped = self.heap.lists[list].items.pop();
-                return Ok(self.or_unknown(popped.map(|item| item.value)));
-            }
-            // Order does not decide which nodes there are.
-            ("sort" | "reverse", _) => {}
-            ("remove" | "discard" | "pop" | "clear", _) => {
-                self.disturb(list);
-                return Ok(self.unknown());
-            }
-            _ => return Ok(self.unknown()),
-        }
-        Ok(Value::None)
-    }
 }
 
 /// A Python index as a position, unless it lies before the start.
-fn position(index: i64, length: usize) -> Option<usize> {
+pub(super) fn position(index: i64, length: usize) -> Option<usize> {
     let distance = usize::try_from(index.unsigned_abs()).ok()?;
     if index < 0 {
         length.checked_sub(distance)

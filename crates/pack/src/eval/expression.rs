@@ -11,15 +11,18 @@ impl<'a> Machine<'a> {
         // `unknown and False` has no known value, but its truth is known.
         if let Expr::BoolOp(operation) = expression {
             let decisive = operation.op.is_or();
-            let mut result = Some(!decisive);
+            let mut doubt = None;
             for operand in &operation.values {
-                match self.test(operand)? {
+                match self
+                    .perhaps(doubt, |machine| machine.test(operand))?
+                    .flatten()
+                {
                     Some(truth) if truth == decisive => return Ok(Some(decisive)),
                     Some(_) => {}
-                    None => result = None,
+                    None => doubt = Some(self.condition(operand)),
                 }
             }
-            return Ok(result);
+            return Ok(doubt.is_none().then_some(!decisive));
         }
         let value = self.evaluate(expression)?;
         Ok(self.heap.truth(&value))
@@ -46,7 +49,13 @@ impl<'a> Machine<'a> {
             Expr::Name(name) => self.look_up(name)?,
             Expr::Attribute(attribute) => {
                 let owner = self.evaluate(&attribute.value)?;
-                self.attribute(&owner, &attribute.attr)?
+                match self.find_attribute(&owner, &attribute.attr)? {
+                    Some(value) => value,
+                    None => {
+                        self.note_absent(&owner, &attribute.attr, false);
+                        self.fail(Raise::Attribute)?
+                    }
+                }
             }
             Expr::Call(call) => self.call_expression(call)?,
             Expr::Subscript(subscript) => self.subscript(subscript)?,
@@ -105,12 +114,16 @@ impl<'a> Machine<'a> {
         if crate::python::stdlib::is_builtin(name) {
             return Ok(Value::External(name.into()));
         }
+        // `__doc__`, `__spec__` and their kin, which Python binds.
+        if name.starts_with("__") && name.ends_with("__") {
+            return Ok(self.unknown());
+        }
         let module = self.heap.scopes[self.frame.scope].module;
         match self.starred.get(&module).cloned() {
             Some(origin) => Ok(self.external(&origin, name)),
             None if self.heap.names(module).open.is_some() => Ok(self.unknown()),
             None => {
-                if self.handlers == 0 && self.is_certain() {
+                if self.is_exposed() {
                     self.trace
                         .undefined
                         .push((self.site(written), name.to_owned()));
@@ -276,16 +289,19 @@ impl<'a> Machine<'a> {
 
     fn boolean(&mut self, operation: &'a ast::ExprBoolOp) -> Outcome {
         let decisive = operation.op.is_or();
-        let (mut value, mut known) = (Value::None, true);
+        let (mut value, mut doubt) = (Value::None, None);
         for (position, operand) in operation.values.iter().enumerate() {
-            value = self.evaluate(operand)?;
+            let found = self.perhaps(doubt, |machine| machine.evaluate(operand))?;
+            value = self.or_unknown(found);
             match self.heap.truth(&value) {
                 Some(truth) if truth == decisive => break,
-                None if position + 1 < operation.values.len() => known = false,
+                None if position + 1 < operation.values.len() => {
+                    doubt = Some(self.condition(operand));
+                }
                 _ => {}
             }
         }
-        Ok(if known || value == Value::Bool(decisive) {
+        Ok(if doubt.is_none() || value == Value::Bool(decisive) {
             value
         } else {
             self.unknown()

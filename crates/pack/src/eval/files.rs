@@ -2,7 +2,7 @@
 
 use globset::GlobBuilder;
 
-use super::value::{Shape, Value};
+use super::value::{Kind, Shape, Value};
 use super::{Arguments, COMFYUI, Machine, Outcome, Raise, World};
 use crate::source::read_bytes;
 use crate::tree::{self, FileId, below, file_name, normalize};
@@ -80,17 +80,58 @@ impl<'a> Machine<'a> {
         }
     }
 
+    /// Whether code that is not followed may have made this path of the pack.
+    pub(super) fn is_touched(&self, inside: &str) -> bool {
+        let mut places = std::iter::successors(Some(inside), |path| {
+            (!path.is_empty()).then(|| tree::parent(path))
+        });
+        places.any(|place| self.touched.contains(place))
+    }
+
+    /// The place in the pack of a path or of an open file.
+    fn place(&self, file: &Value) -> Option<String> {
+        match self.heap.kind(file) {
+            Some((_, Kind::Record(kind, path))) if &**kind == OPEN_FILE => self.place(&path[0]),
+            _ => self.inside(file.as_path()?),
+        }
+    }
+
+    pub(super) fn stored(&self, file: &Value) -> Option<&Value> {
+        self.written.get(&self.place(file)?)
+    }
+
+    /// `json.dump`, or else a copy of a file: many packs make their settings from a default.
+    pub(super) fn store(
+        &mut self,
+        content: &Value,
+        target: Option<&Value>,
+        is_json: bool,
+    ) -> Outcome {
+        if let Some(place) = target.and_then(|target| self.place(target)) {
+            let content = match (is_json, content.as_path()) {
+                (false, Some(source)) => Some(path(source)),
+                (true, None) => Some(self.deep_copy(content)?),
+                _ => None,
+            };
+            self.touched.insert(place.clone());
+            match content.filter(|_| self.is_certain() && !self.pack.tree.is_folder(&place)) {
+                Some(content) => self.written.insert(place, content),
+                None => self.written.remove(&place),
+            };
+        }
+        Ok(self.unknown())
+    }
+
     pub(super) fn exists(&mut self, path: &Value) -> Option<bool> {
         let inside = self.inside(path.as_path()?)?;
-        if self.pack.tree.file(&inside).is_some() || self.pack.tree.is_folder(&inside) {
+        if self.pack.tree.file(&inside).is_some()
+            || self.pack.tree.is_folder(&inside)
+            || self.written.contains_key(&inside)
+        {
             return Some(true);
         }
         self.trace.assumed = true;
-        let mut places = std::iter::successors(Some(&*inside), |path| {
-            (!path.is_empty()).then(|| tree::parent(path))
-        });
-        let created = places.any(|place| self.touched.contains(place));
-        (self.world == World::Fresh && !created).then_some(false)
+        (self.world == World::Fresh && !self.is_touched(&inside)).then_some(false)
     }
 
     fn is_kind(&mut self, path: &Value, folder: bool) -> Value {
@@ -102,7 +143,7 @@ impl<'a> Machine<'a> {
     }
 
     pub(super) fn read(&self, path: &Value) -> Option<Value> {
-        let file = self.file_at(path.as_path()?)?;
+        let file = self.file_at(self.stored(path).unwrap_or(path).as_path()?)?;
         let bytes = read_bytes(&self.pack.tree.root.join(self.pack.tree.path(file))).ok()?;
         String::from_utf8(bytes)
             .ok()
@@ -114,7 +155,8 @@ impl<'a> Machine<'a> {
         let path = self.or_unknown(arguments.get(0, "file").cloned());
         let mode = arguments.get(1, "mode").map_or(Some("r"), Value::as_str);
         if mode.is_none_or(|mode| !mode.starts_with('r')) {
-            return self.escape(&Arguments::of([path]));
+            self.store(&self.unknown(), Some(&path), false)?;
+            return Ok(self.record(OPEN_FILE, &Arguments::of([path])));
         }
         self.note_read(&path);
         match self.exists(&path) {
@@ -124,7 +166,7 @@ impl<'a> Machine<'a> {
     }
 
     fn note_read(&mut self, path: &Value) {
-        if self.is_certain() && self.handlers == 0 {
+        if self.is_exposed() {
             let file = path.as_path().and_then(|path| self.file_at(path));
             self.trace.opened.extend(file.map(|file| (self.here, file)));
         }
@@ -228,6 +270,28 @@ impl<'a> Machine<'a> {
             Some(values) => self.sequence(Shape::List, values),
             None => self.unknown(),
         })
+    }
+
+    /// `fnmatch` on one name, or `fnmatch.filter` on a list of them.
+    pub(super) fn name_match(&mut self, subject: &Value, pattern: Option<&Value>) -> Outcome {
+        self.spend(super::pattern::COST / 10)?;
+        let pattern = pattern
+            .and_then(Value::as_str)
+            .filter(|pattern| !pattern.contains('{'));
+        let Some(Ok(matcher)) = pattern.map(|pattern| GlobBuilder::new(pattern).build()) else {
+            return Ok(self.unknown());
+        };
+        let matcher = matcher.compile_matcher();
+        if let Some(name) = subject.as_path() {
+            return Ok(Value::Bool(matcher.is_match(name)));
+        }
+        let mut names = self.members(subject)?;
+        names.items.retain(|name| {
+            name.value
+                .as_path()
+                .is_none_or(|name| matcher.is_match(name))
+        });
+        Ok(self.heap.list(names))
     }
 
     fn directory_entry(&mut self, folder: &str, name: &str) -> Value {

@@ -6,7 +6,7 @@ use ruff_python_ast as ast;
 
 use super::statement::Flow;
 use super::value::{Doubt, Item, Kind, Module, ObjectId, Scope, Shape, Value};
-use super::{Arguments, Frame, Machine, Outcome, Raise, STATEMENT_FUEL};
+use super::{Absent, Arguments, Frame, Machine, Outcome, RAISES, Raise, STATEMENT_FUEL};
 use crate::source::Site;
 use crate::tree::{self, FileId, normalize};
 use crate::{comfyui, python};
@@ -56,6 +56,16 @@ impl<'a> Machine<'a> {
         let mut seen = rustc_hash::FxHashSet::default();
         roots.retain(|root| seen.insert(root.clone()));
         roots
+    }
+
+    /// `sys.path = folders`. None is taken off, since imports inside functions come at any time.
+    pub(super) fn add_import_roots(&mut self, folders: &Value) -> Outcome<()> {
+        for folder in self.members(folders)?.items {
+            if self.contains(&Value::List(self.sys_path), &folder.value)? != Some(true) {
+                self.push(self.sys_path, folder);
+            }
+        }
+        Ok(())
     }
 
     fn new_module(
@@ -139,10 +149,12 @@ impl<'a> Machine<'a> {
         );
         self.here = Site { file, offset: 0 };
         self.depth += 4;
+        self.loading.push((module, self.handlers));
         let end = parsed
             .body
             .iter()
             .try_for_each(|statement| self.top_level(statement));
+        self.loading.pop();
         self.depth -= 4;
         (self.frame, self.here, self.fuel) = importer;
         if end.is_err() {
@@ -162,29 +174,53 @@ impl<'a> Machine<'a> {
                 return Err(raise);
             }
             Err(Raise::Exhausted) => "this takes too many steps to follow",
-            Err(_) => "this seems to raise an exception",
+            Err(_) => RAISES,
         };
         self.trace.gaps.push(Doubt { site, why });
         Ok(())
     }
 
-    /// Loads the module `leaf` of a folder under the dotted `name`; `None` if there is none.
-    fn load_in(&mut self, folder: &str, leaf: &str, name: &str) -> Outcome<Option<Value>> {
-        let base = normalize(&format!("{folder}/{leaf}"));
-        let module = if let Some(file) = self.file_at(&format!("{base}/__init__.py")) {
-            self.new_module(name, Some(file), &base, true)
-        } else if let Some(file) = self.file_at(&format!("{base}.py")) {
-            self.new_module(name, Some(file), folder, false)
-        } else if self.entries_at(&base).is_some() || tree::parent(&self.root) == base {
-            self.new_module(name, None, &base, true)
-        } else {
-            let compiled = self
-                .entries_at(folder)
-                .is_none_or(|entries| python::is_compiled(entries, leaf));
-            return Ok(compiled.then(|| self.unknown()));
+    /// Loads the module `leaf` of one of these folders under the dotted `name`; `None` if there is
+    /// none. As in Python, folders with no `__init__.py` come last, and make one package together.
+    fn load_in(&mut self, folders: &[Value], leaf: &str, name: &str) -> Outcome<Option<Value>> {
+        self.spend(folders.len())?;
+        let (mut portions, mut may_come) = (Vec::new(), false);
+        for folder in folders.iter().filter_map(Value::as_path) {
+            let base = normalize(&format!("{folder}/{leaf}"));
+            let module = if let Some(file) = self.file_at(&format!("{base}/__init__.py")) {
+                self.new_module(name, Some(file), &base, true)
+            } else if let Some(file) = self.file_at(&format!("{base}.py")) {
+                self.new_module(name, Some(file), folder, false)
+            } else {
+                may_come |= self.may_hold(folder, leaf);
+                if self.entries_at(&base).is_some() || tree::parent(&self.root) == base {
+                    portions.push(Value::text(base));
+                }
+                continue;
+            };
+            self.execute(module)?;
+            return Ok(Some(Value::Object(module)));
+        }
+        let Some(first) = portions.first().and_then(Value::as_str) else {
+            return Ok(may_come.then(|| self.unknown()));
         };
-        self.execute(module)?;
-        Ok(Some(Value::Object(module)))
+        let package = Value::Object(self.new_module(name, None, first, true));
+        let path = self.sequence(Shape::List, portions);
+        self.set_attribute(&package, "__path__", path);
+        Ok(Some(package))
+    }
+
+    /// Whether a folder may have a module of which the pack has no source.
+    fn may_hold(&self, folder: &str, leaf: &str) -> bool {
+        let is_made = |path: String| {
+            self.inside(&path)
+                .is_some_and(|path| self.is_touched(&path))
+        };
+        self.entries_at(folder)
+            .is_none_or(|entries| python::is_compiled(entries, leaf))
+            || [".py", ""]
+                .iter()
+                .any(|end| is_made(format!("{folder}/{leaf}{end}")))
     }
 
     fn submodule(&mut self, parent: &Value, leaf: &str) -> Outcome<Option<Value>> {
@@ -197,12 +233,16 @@ impl<'a> Machine<'a> {
             return Ok(None);
         };
         let name = format!("{}.{leaf}", package.name);
-        if let Some(known @ Value::Object(module)) = self.heap.dicts[self.sys_modules].get(&name)
-            && self.started.contains(module)
-        {
-            return Ok(Some(known.clone()));
+        match self.heap.dicts[self.sys_modules].get(&name) {
+            Some(Value::Object(module)) if !self.started.contains(module) => {}
+            Some(known) => return Ok(Some(known.clone())),
+            None => {}
         }
-        let child = self.load_in(&package.folder, leaf, &name)?;
+        let path = self.attribute(parent, "__path__")?;
+        let path = self.members(&path)?;
+        let folders: Vec<_> = path.items.into_iter().map(|item| item.value).collect();
+        let child = self.load_in(&folders, leaf, &name)?;
+        let child = child.or(path.open.map(|doubt| Value::Unknown(doubt.site)));
         if let Some(child) = &child {
             self.set_attribute(parent, leaf, child.clone());
         }
@@ -210,10 +250,24 @@ impl<'a> Machine<'a> {
     }
 
     fn missing(&mut self) -> Outcome {
-        if self.handlers == 0 && self.is_certain() {
+        self.trace.resolved.remove(&self.here);
+        if self.is_exposed() {
             self.trace.gaps.push(self.doubt("this import fails"));
         }
         self.fail(Raise::Import)
+    }
+
+    pub(super) fn note_absent(&mut self, owner: &Value, name: &ast::Identifier, is_circular: bool) {
+        if let Some((_, Kind::Module(module))) = self.heap.kind(owner)
+            && let Some(module) = module.file.filter(|_| self.is_exposed())
+        {
+            self.trace.absent.push(Absent {
+                site: self.site(name),
+                module,
+                name: name.to_string(),
+                is_circular,
+            });
+        }
     }
 
     fn descend<'n>(&mut self, mut module: Value, path: impl Iterator<Item = &'n str>) -> Outcome {
@@ -231,19 +285,28 @@ impl<'a> Machine<'a> {
             return Ok(module.clone());
         }
         if !python::stdlib::is_module(name) && !comfyui::is_module(name) {
-            for entry in self.heap.lists[self.sys_path].items.clone() {
-                let Some(folder) = entry.value.as_path() else {
-                    continue;
-                };
-                if let Some(module @ Value::Object(_)) = self.load_in(folder, name, name)? {
-                    self.trace.import_roots.extend(self.inside(folder));
-                    return Ok(module);
+            let roots = self.members(&Value::List(self.sys_path))?.items;
+            let roots: Vec<_> = roots.into_iter().map(|root| root.value).collect();
+            if let Some(Value::Object(object)) = self.load_in(&roots, name, name)?
+                && let Some(module) = self.module(object)
+            {
+                // An installed package wins over a folder with no `__init__.py`.
+                if module.file.is_some() || !self.pack.provides(name) {
+                    let root = if module.is_package {
+                        tree::parent(&module.folder)
+                    } else {
+                        &module.folder
+                    };
+                    self.trace.import_roots.extend(self.inside(root));
+                    return Ok(Value::Object(object));
                 }
+                self.write(self.sys_modules, name.into(), None);
             }
             if self.handlers > 0 && self.lacks_package(name) {
                 return Err(Raise::Import);
             }
         }
+        self.trace.resolved.remove(&self.here);
         Ok(Value::External(name.into()))
     }
 
@@ -293,6 +356,7 @@ impl<'a> Machine<'a> {
     }
 
     fn note_import(&mut self) {
+        self.trace.resolved.insert(self.here);
         if self.handlers > 0 {
             self.trace.guarded.insert(self.here);
         } else if self.is_certain() {
@@ -337,6 +401,17 @@ impl<'a> Machine<'a> {
             }
             if value.is_none() {
                 value = self.find_attribute(&module, &alias.name)?;
+            }
+            if let (None, Value::Object(source)) = (&value, &module) {
+                value = self
+                    .starred
+                    .get(source)
+                    .cloned()
+                    .map(|origin| self.external(&origin, &alias.name));
+                let is_loading = self.loading.iter().any(|(module, _)| module == source);
+                if value.is_none() && is_loading && import.level > 0 {
+                    self.note_absent(&module, &alias.name, true);
+                }
             }
             let value = value.map_or_else(|| self.missing(), Ok)?;
             self.maybe(doubt, |machine| {
@@ -398,6 +473,7 @@ impl<'a> Machine<'a> {
     /// `importlib.import_module`.
     pub(super) fn import_module(&mut self, name: &Value, package: Option<&Value>) -> Outcome {
         let Some(name) = name.as_str() else {
+            self.trace.blind_import.get_or_insert(self.here);
             return Ok(Value::Unknown(self.doubt_about(name).site));
         };
         let rest = name.trim_start_matches('.');
@@ -414,7 +490,10 @@ impl<'a> Machine<'a> {
                 name.len() - rest.len(),
                 Some(rest).filter(|rest| !rest.is_empty()),
             ),
-            _ => Ok(self.unknown()),
+            _ => {
+                self.trace.blind_import.get_or_insert(self.here);
+                Ok(self.unknown())
+            }
         }
     }
 
@@ -425,6 +504,9 @@ impl<'a> Machine<'a> {
         let [name, location] = &*fields.clone() else {
             return Ok(self.unknown());
         };
+        if location.is_opaque() {
+            self.trace.blind_import.get_or_insert(self.here);
+        }
         let file = location.as_path().and_then(|path| self.file_at(path));
         let Some(file) = file.filter(|file| tree::extension(self.pack.tree.path(*file)) == "py")
         else {

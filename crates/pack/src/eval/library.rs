@@ -1,6 +1,6 @@
 //! The parts of the standard library, ComfyUI and comfy-env that packs use to register nodes.
 
-use super::value::{Item, Kind, Shape, Value};
+use super::value::{Kind, Shape, Value};
 use super::{Arguments, COMFYUI, Machine, Outcome, World};
 
 impl Machine<'_> {
@@ -66,8 +66,11 @@ impl Machine<'_> {
                 let name = self.or_unknown(arguments.get(0, "name").cloned());
                 self.import_module(&name, arguments.get(1, "package"))
             }
-            ("importlib", "reload", Some(module))
-            | ("functools", "update_wrapper", Some(module)) => Ok(module.clone()),
+            ("importlib", "reload", Some(module)) => Ok(module.clone()),
+            ("site", "addsitedir", Some(folder)) => {
+                self.push(self.sys_path, self.item(folder.clone()));
+                Ok(Value::None)
+            }
             ("importlib.util", "spec_from_file_location", _)
             | ("importlib.machinery", "SourceFileLoader", _) => {
                 let fields = [arguments.get(0, "name"), arguments.get(1, "location")]
@@ -87,9 +90,17 @@ impl Machine<'_> {
             ("re", ..) => self.pattern_function(function, arguments),
             ("inspect", _, Some(value)) => self.inspect(function, value, arguments),
             ("json", "load" | "loads", Some(source)) => self.json(source),
-            ("copy" | "collections" | "dict" | "itertools", ..) => {
-                self.container_function(module, function, arguments)
+            ("json", "dump", Some(value))
+            | ("shutil", "copy" | "copy2" | "copyfile", Some(value)) => {
+                self.store(value, arguments.positional.get(1), module == "json")
             }
+            ("fnmatch", "fnmatch" | "fnmatchcase" | "filter", Some(subject)) => {
+                self.name_match(subject, arguments.positional.get(1))
+            }
+            (
+                "copy" | "collections" | "dict" | "functools" | "itertools" | "itertools.chain",
+                ..,
+            ) => self.container_function(module, function, arguments),
             ("typing", "cast", _) => Ok(self.or_unknown(arguments.positional.get(1).cloned())),
             ("configparser", "ConfigParser", _) => Ok(Value::Dict(self.heap.dict())),
             ("object" | "type", "__new__", _) => self.allocate(arguments),
@@ -103,60 +114,16 @@ impl Machine<'_> {
                 ))
             }
             _ if module.starts_with("comfy_api")
-                || matches!(name, "types.SimpleNamespace" | "logging.getLogger") =>
+                || matches!(
+                    name,
+                    "types.SimpleNamespace" | "logging.getLogger" | super::class::FIELD
+                ) =>
             {
                 Ok(self.record(name, arguments))
             }
-            ("logging" | "warnings" | "traceback", ..) => Ok(self.unknown()),
-            _ => self.escape(arguments),
-        }
-    }
-
-    fn container_function(
-        &mut self,
-        module: &str,
-        function: &str,
-        arguments: &Arguments,
-    ) -> Outcome {
-        match (module, function, arguments.positional.first()) {
-            ("copy", "copy" | "deepcopy", Some(value @ (Value::Dict(_) | Value::List(_)))) => {
-                let copy = self.attribute(value, "copy")?;
-                self.call(&copy, Arguments::default())
-            }
-            ("collections", "OrderedDict", _) => self.builtin("dict", arguments),
-            ("dict", "fromkeys", Some(keys)) => {
-                let (dict, keys) = (self.heap.dict(), self.members(keys)?);
-                self.heap.dicts[dict].open = keys.open;
-                let value = arguments.positional.get(1).unwrap_or(&Value::None);
-                for key in keys.items {
-                    self.insert(
-                        dict,
-                        key.value.clone(),
-                        Item {
-                            value: value.clone(),
-                            ..key
-                        },
-                    );
-                }
-                Ok(Value::Dict(dict))
-            }
-            ("collections", "ChainMap", _) => {
-                let dict = self.heap.dict();
-                arguments
-                    .positional
-                    .iter()
-                    .rev()
-                    .try_for_each(|layer| self.update(dict, layer))?;
-                Ok(Value::Dict(dict))
-            }
-            ("itertools", "chain", _) => {
-                let list = self.new_list();
-                arguments
-                    .positional
-                    .iter()
-                    .try_for_each(|part| self.extend(list, part))?;
-                Ok(Value::List(list))
-            }
+            // These only read what they are given.
+            ("logging" | "warnings" | "traceback" | "pprint" | "comfy_dynamic_widgets", ..)
+            | ("json", "dumps", _) => Ok(self.unknown()),
             _ => self.escape(arguments),
         }
     }
@@ -194,6 +161,9 @@ impl Machine<'_> {
     }
 
     fn json(&mut self, source: &Value) -> Outcome {
+        if let Some(value @ (Value::Dict(_) | Value::List(_))) = self.stored(source).cloned() {
+            return self.deep_copy(&value);
+        }
         let text = match source {
             Value::Object(file) => self.object_method(*file, "read", &Arguments::default())?,
             _ => source.clone(),

@@ -10,10 +10,13 @@ mod builtins;
 mod call;
 mod class;
 mod container;
+mod escape;
 mod expression;
 mod files;
+mod functional;
 mod import;
 mod library;
+mod list;
 mod operator;
 mod pattern;
 mod statement;
@@ -42,6 +45,8 @@ const TOTAL_FUEL: usize = 10_000_000;
 const MAX_DEPTH: usize = 2_000;
 /// Where the evaluated pack believes ComfyUI to be, so that no result depends on this machine.
 const COMFYUI: &str = "/comfyui";
+
+const RAISES: &str = "this seems to raise an exception";
 
 /// What is assumed about the user's machine.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -75,6 +80,14 @@ pub(crate) struct Clash {
     pub second: Item,
 }
 
+pub(crate) struct Absent {
+    pub site: Site,
+    pub module: FileId,
+    pub name: String,
+    /// It is imported while its module is still loading; else it is read as an attribute.
+    pub is_circular: bool,
+}
+
 /// What was seen on the way, for rules to use.
 #[derive(Default)]
 pub(crate) struct Trace {
@@ -83,6 +96,10 @@ pub(crate) struct Trace {
     pub unguarded: FxHashSet<Site>,
     /// Import statements reached at load, inside a `try` of this or an importing module.
     pub guarded: FxHashSet<Site>,
+    /// Import statements that found all their names, in the pack or in what its code supplied.
+    pub resolved: FxHashSet<Site>,
+    /// Names that are always asked of a module at load, outside any `try`, and that it lacks.
+    pub absent: Vec<Absent>,
     /// Calls of `open` that always read a file of the pack at load, outside any `try`.
     pub opened: Vec<(Site, FileId)>,
     /// What failed in [`World::Any`], and why that is possible.
@@ -94,6 +111,10 @@ pub(crate) struct Trace {
     pub clashes: Vec<Clash>,
     /// Code that could not be followed at all.
     pub gaps: Vec<Doubt>,
+    /// Node classes that were handed to code which is not followed.
+    pub lost: Vec<(ObjectId, Site)>,
+    /// The first import of a module whose name is known only at run time.
+    pub blind_import: Option<Site>,
     /// Whether [`World::Any`] could give another result.
     pub assumed: bool,
 }
@@ -123,6 +144,8 @@ pub(crate) struct Machine<'a> {
     spent: usize,
     /// Enclosing `try` statements.
     handlers: usize,
+    /// For each module that is loading, the `try` statements around its import.
+    loading: Vec<(ObjectId, usize)>,
     /// Enclosing branches that may not be taken.
     forks: usize,
     pending: Vec<Pending>,
@@ -131,6 +154,8 @@ pub(crate) struct Machine<'a> {
     started: FxHashSet<ObjectId>,
     /// Paths that unmodelled code may have created.
     touched: FxHashSet<String>,
+    /// What the pack wrote to a path: a JSON value, or the path of the file that it copied.
+    written: FxHashMap<String, Value>,
     /// The module that a module's `import *` took unknown names from.
     starred: FxHashMap<ObjectId, Rc<str>>,
     /// For a row of `os.walk`, the row of the folder above and its name there.
@@ -183,12 +208,14 @@ impl<'a> Machine<'a> {
             fuel: STATEMENT_FUEL,
             spent: 0,
             handlers: 0,
+            loading: Vec::new(),
             forks: 0,
             pending: Vec::new(),
             journal: Vec::new(),
             modules: FxHashMap::default(),
             started: FxHashSet::default(),
             touched: FxHashSet::default(),
+            written: FxHashMap::default(),
             starred: FxHashMap::default(),
             walked: FxHashMap::default(),
             patterns: FxHashMap::default(),
@@ -243,12 +270,15 @@ impl<'a> Machine<'a> {
 
     /// An exception matters only where the pack handles it. Elsewhere evaluation goes on, so that
     /// one fault, or one thing that is not modelled, does not hide the rest of the pack.
-    fn fail(&self, raise: Raise) -> Outcome {
-        if self.handlers > 0 {
-            Err(raise)
-        } else {
-            Ok(self.unknown())
+    fn fail(&mut self, raise: Raise) -> Outcome {
+        let importers = self.loading.last().map_or(0, |(_, handlers)| *handlers);
+        if self.handlers > importers || (self.handlers > 0 && raise == Raise::Import) {
+            return Err(raise);
         }
+        if self.handlers > 0 && self.is_certain() {
+            self.trace.gaps.push(self.doubt(RAISES));
+        }
+        Ok(self.unknown())
     }
 
     /// Notes something that a fresh install is assumed to pass, and tells whether it fails here.
@@ -261,14 +291,19 @@ impl<'a> Machine<'a> {
     }
 
     fn lacks_package(&mut self, name: &str) -> bool {
-        !self.pack.provides(name)
+        !self.pack.installs(name)
             && self.may_fail(self.here, || {
-                format!("it needs `{name}`, which the pack does not declare")
+                format!("it needs `{name}`, which the pack does not require")
             })
     }
 
     fn is_certain(&self) -> bool {
         self.forks == 0 && self.pending.is_empty()
+    }
+
+    /// Whether an exception here would stop every user's import of the pack.
+    fn is_exposed(&self) -> bool {
+        self.handlers == 0 && self.is_certain()
     }
 
     fn item(&self, value: Value) -> Item {

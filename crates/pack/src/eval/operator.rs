@@ -14,6 +14,7 @@ impl Machine<'_> {
             (Value::List(list), Operator::Add) if self.heap.lists[*list].shape == Shape::List => {
                 self.extend(*list, right)?;
             }
+            (Value::List(list), Operator::BitOr) => self.extend(*list, right)?,
             _ => return self.binary(&left, operator, right),
         }
         Ok(left)
@@ -71,6 +72,10 @@ impl Machine<'_> {
             (Value::Unknown(site), ..) | (_, _, Value::Unknown(site)) => {
                 Some(Value::Unknown(*site))
             }
+            (Value::Object(_), ..) => {
+                self.lose(right);
+                None
+            }
             _ => None,
         };
         Ok(self.or_unknown(value))
@@ -121,7 +126,7 @@ impl Machine<'_> {
             )
         };
         match (left, right) {
-            (Value::Unknown(_), _) | (_, Value::Unknown(_)) => None,
+            (Value::Unknown(_), _) | (_, Value::Unknown(_)) | (Value::Float, Value::Float) => None,
             _ if left == right => Some(true),
             // An imported module, class or function is neither `None` nor something of the pack's.
             (Value::External(name), Value::None) | (Value::None, Value::External(name)) => {

@@ -6,9 +6,10 @@ use super::value::{Shape, Value};
 use super::{Arguments, Machine, Outcome};
 
 pub(super) const COMPILED: &str = "re.Pattern";
+pub(super) const MATCH: &str = "re.Match";
 
 /// What compiling and running one pattern is charged.
-const COST: usize = 2_000;
+pub(super) const COST: usize = 2_000;
 /// Longer subjects are data, not names.
 const MAX_SUBJECT: usize = 1_000;
 
@@ -50,6 +51,19 @@ impl Machine<'_> {
         Ok(self.or_unknown(value))
     }
 
+    /// A method of a match, which has these groups.
+    pub(super) fn group(&mut self, groups: &[Value], method: &str, arguments: &Arguments) -> Value {
+        let group = match (method, arguments.positional.as_slice()) {
+            ("groups", []) => return self.sequence(Shape::Tuple, groups[1..].iter().cloned()),
+            ("group", []) => groups.first(),
+            ("group", [Value::Int(index)]) => usize::try_from(*index)
+                .ok()
+                .and_then(|index| groups.get(index)),
+            _ => None,
+        };
+        self.or_unknown(group.cloned())
+    }
+
     fn run_pattern(&mut self, regex: &Regex, function: &str, arguments: &[&str]) -> Option<Value> {
         let has_groups = regex.captures_len() > 1;
         let parts: Vec<&str> = match (function, arguments) {
@@ -65,12 +79,13 @@ impl Machine<'_> {
                 return Some(Value::text(text + &subject[end..]));
             }
             ("match" | "fullmatch" | "search", [subject]) => {
-                let is_match = regex.is_match(*subject).ok()?;
-                return Some(if is_match {
-                    self.record("re.Match", &Arguments::default())
-                } else {
-                    Value::None
-                });
+                let Some(groups) = regex.captures(*subject).ok()? else {
+                    return Some(Value::None);
+                };
+                let texts = groups
+                    .iter()
+                    .map(|group| group.map_or(Value::None, |group| Value::text(group.as_str())));
+                return Some(self.record(MATCH, &Arguments::of(texts)));
             }
             ("findall", [subject]) if !has_groups => regex
                 .find_iter(*subject)

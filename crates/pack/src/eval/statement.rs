@@ -2,8 +2,8 @@
 
 use ruff_python_ast::{self as ast, Expr, Stmt};
 
-use super::value::{DictId, Doubt, List, Shape, Value};
-use super::{Machine, Outcome, Raise};
+use super::value::{DictId, Doubt, Kind, List, Shape, Value};
+use super::{Arguments, Machine, Outcome, Raise};
 
 /// Rounds of a `while` loop that are followed.
 const MAX_ROUNDS: usize = 10_000;
@@ -82,6 +82,9 @@ impl<'a> Machine<'a> {
             Stmt::Global(global) => self.declare_outer(&global.names, true),
             Stmt::Nonlocal(nonlocal) => self.declare_outer(&nonlocal.names, false),
             Stmt::TypeAlias(alias) => self.assign(&alias.name, self.unknown())?,
+            Stmt::Assert(claim) if self.handlers > 0 && self.test(&claim.test)? == Some(false) => {
+                return Err(Raise::Explicit);
+            }
             Stmt::AnnAssign(_) | Stmt::Assert(_) | Stmt::Pass(_) | Stmt::IpyEscapeCommand(_) => {}
         }
         Ok(Flow::Next)
@@ -161,10 +164,16 @@ impl<'a> Machine<'a> {
     fn for_loop(&mut self, statement: &'a ast::StmtFor) -> Outcome<Flow> {
         let iterable = self.evaluate(&statement.iter)?;
         let members = self.members(&iterable)?;
-        self.each(members, &statement.orelse, |machine, value| {
+        let (length, site) = (members.items.len(), self.here);
+        let end = self.each(members, &statement.orelse, |machine, value| {
             machine.assign(&statement.target, value)?;
             machine.block(&statement.body)
-        })
+        });
+        if matches!(iterable, Value::List(list) if self.heap.lists[list].items.len() > length) {
+            let why = "this list grows while it is gone through";
+            self.trace.gaps.push(Doubt { site, why });
+        }
+        end
     }
 
     fn while_loop(&mut self, statement: &'a ast::StmtWhile) -> Outcome<Flow> {
@@ -227,7 +236,14 @@ impl<'a> Machine<'a> {
         for item in &statement.items {
             let callee = item.context_expr.as_call_expr().map(|call| &*call.func);
             suppresses |= callee.and_then(crate::python::last_name) == Some("suppress");
-            let value = self.evaluate(&item.context_expr)?;
+            let mut value = self.evaluate(&item.context_expr)?;
+            if matches!(value, Value::List(_)) {
+                // A generator has already run past its `yield`.
+                value = self.unknown();
+            } else if let Some((_, Kind::Instance(_))) = self.heap.kind(&value) {
+                let enter = self.attribute(&value, "__enter__")?;
+                value = self.call(&enter, Arguments::default())?;
+            }
             if let Some(target) = &item.optional_vars {
                 self.assign(target, value)?;
             }
@@ -279,6 +295,11 @@ impl<'a> Machine<'a> {
             Expr::Name(name) => self.bind(&name.id, value),
             Expr::Attribute(attribute) => {
                 let owner = self.evaluate(&attribute.value)?;
+                if matches!(&owner, Value::External(module) if &**module == "sys")
+                    && &attribute.attr == "path"
+                {
+                    return self.add_import_roots(&value);
+                }
                 self.set_attribute(&owner, &attribute.attr, value);
             }
             Expr::Subscript(subscript) => {
@@ -293,6 +314,10 @@ impl<'a> Machine<'a> {
                 match container {
                     Value::List(list) if is_whole && self.is_certain() => {
                         self.refill(list, &value)?;
+                    }
+                    Value::List(list) if subscript.slice.is_slice_expr() => {
+                        self.extend(list, &value)?;
+                        self.disturb(list);
                     }
                     _ => self.set_item(&container, key, value),
                 }
@@ -337,6 +362,12 @@ impl<'a> Machine<'a> {
                     self.evaluate(&subscript.slice)?,
                 );
                 self.remove(&container, &key);
+            }
+            Expr::Attribute(attribute) => {
+                if let Value::Object(owner) = self.evaluate(&attribute.value)? {
+                    let names = self.heap.objects[owner].names;
+                    self.write(names, attribute.attr.as_str().into(), None);
+                }
             }
             _ => {}
         }

@@ -49,6 +49,11 @@ impl Machine<'_> {
                     })
                     .map(Value::Bool)
             }
+            ("zfill", Some(Value::Int(width @ 0..100))) if !text.starts_with(['+', '-']) => {
+                usize::try_from(*width)
+                    .ok()
+                    .map(|width| Value::text(format!("{text:0>width$}")))
+            }
             ("split" | "rsplit" | "splitlines" | "partition" | "rpartition", _) => {
                 split(text, name, arguments)
                     .map(|parts| self.sequence(Shape::List, parts.into_iter().map(Value::text)))
@@ -143,7 +148,8 @@ fn split<'t>(text: &'t str, name: &str, arguments: &'t Arguments) -> Option<Vec<
 /// A value under a format specification; only plain and zero-padded forms are known.
 pub(super) fn formatted(value: &Value, specification: &str) -> Option<Value> {
     match (value, specification.trim_end_matches(['d', 's'])) {
-        (_, "") => Some(value.clone()),
+        (Value::Str(_) | Value::Int(_), "") => Some(value.clone()),
+        _ if specification.is_empty() => Some(value.clone()),
         (Value::Int(number), width) if width.starts_with('0') => {
             let width = usize::from(width.parse::<u8>().ok()?);
             Some(Value::text(format!("{number:0width$}")))
@@ -154,6 +160,9 @@ pub(super) fn formatted(value: &Value, specification: &str) -> Option<Value> {
 
 /// The pieces of `template.format(...)`.
 fn fields(mut template: &str, arguments: &Arguments) -> Option<Vec<Value>> {
+    if template.contains("{{") || template.contains("}}") {
+        return None;
+    }
     let (mut pieces, mut next) = (Vec::new(), 0);
     while let Some((literal, rest)) = template.split_once('{') {
         let (field, rest) = rest.split_once('}')?;

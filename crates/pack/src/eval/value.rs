@@ -224,6 +224,7 @@ pub(crate) struct Function<'a> {
     /// A decorator from elsewhere was applied, so the real signature may differ.
     pub wrapped: bool,
     pub(super) is_abstract: bool,
+    pub(super) is_cached: bool,
     pub(super) closure: ScopeId,
     pub(super) owner: Option<ObjectId>,
     /// Defaults by parameter position.
@@ -297,6 +298,13 @@ impl<'a> Heap<'a> {
             .find_map(|class| self.names(class).item(name))
     }
 
+    /// Whether a class describes itself as nodes do.
+    pub fn is_node(&self, class: ObjectId) -> bool {
+        ["INPUT_TYPES", "define_schema"]
+            .iter()
+            .any(|name| self.inherited(class, name).is_some())
+    }
+
     /// What `bool()` gives, if that is known.
     pub fn truth(&self, value: &Value) -> Option<bool> {
         fn filled<'i>(
@@ -323,6 +331,13 @@ impl<'a> Heap<'a> {
                     dict.entries.values().map(|entry| &entry.item),
                     dict.open.is_some(),
                 )
+            }
+            Value::Object(object) if let Kind::Instance(class) = self.objects[*object].kind => {
+                let decides = |name| self.inherited(class, name).is_some();
+                let is_builtin =
+                    |base: &Value| matches!(base, Value::External(name) if !name.contains('.'));
+                let extends_builtin = self.class(class)?.foreign.iter().any(is_builtin);
+                (!decides("__bool__") && !decides("__len__") && !extends_builtin).then_some(true)
             }
             Value::Path(_) | Value::Object(_) | Value::Bound(..) => Some(true),
             Value::External(name) => external_type(name).map(|_| true),

@@ -28,11 +28,18 @@ impl<'a> Walk<'_, 'a> {
         let (parts, first) = (chain(&call.callee), argument(0));
         match unwindowed(&parts) {
             [.., "registerExtension"] => {
-                let name = first.and_then(|extension| property(extension, "name"));
-                self.share(Rule::UnnamespacedExtension, name);
-                self.script
-                    .extensions
-                    .extend(self.named(name).map(|name| (name, self.indirect == 0)));
+                let name = match first.and_then(Expression::get_identifier_reference) {
+                    Some(variable) => self.names.get(variable.name.as_str()).cloned(),
+                    None => self.named(first.and_then(|extension| property(extension, "name"))),
+                };
+                if let Some(name) = name {
+                    self.script
+                        .extensions
+                        .push((name.clone(), self.indirect == 0));
+                    self.script
+                        .shared_names
+                        .push((Rule::UnnamespacedExtension, name));
+                }
             }
             [.., "registerNodeType"] => self
                 .script
@@ -97,7 +104,7 @@ impl<'a> Walk<'_, 'a> {
             [.., "widgets" | "widgets_values", method] if REORDERINGS.contains(method) => {
                 self.reorders(call.span);
             }
-            [.., "includes" | "has"] if first.is_some_and(is_node_id) => {
+            [.., "includes" | "has"] if first.is_some_and(|id| is_node_id(id, self.definition)) => {
                 if let Some(method) = call.callee.get_member_expr() {
                     self.hook(method.object());
                 }
@@ -108,12 +115,12 @@ impl<'a> Walk<'_, 'a> {
 
     pub(super) fn message_listener(&mut self, handler: &Expression<'a>) {
         let asks = |text: &str| text.contains("source") || text.contains("origin");
-        let scope = if handler.is_function() {
-            handler.span().source_text(self.text)
+        let is_guarded = if handler.is_function() {
+            asks(handler.span().source_text(self.text))
         } else {
-            self.text
+            *self.asks_sender.get_or_insert_with(|| asks(self.text))
         };
-        if !asks(scope) {
+        if !is_guarded {
             self.warn(
                 Rule::UnguardedMessageListener,
                 handler.span(),

@@ -3,16 +3,14 @@
 use oxc_ast::AstKind;
 use oxc_ast::ast::{
     Argument, AssignmentExpression, BinaryExpression, Expression, ObjectProperty, Program,
-    Statement, VariableDeclarator,
+    VariableDeclarator,
 };
 use oxc_ast_visit::{Visit, walk};
 use oxc_span::{GetSpan, Span};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::script::{Named, Script};
-use super::shapes::{
-    chain, is_indirect, is_node_id, literal, member_chain, redeclarations, unwindowed,
-};
+use super::shapes::{chain, is_indirect, is_node_id, literal, member_chain, property, unwindowed};
 use crate::pack::with_room;
 use crate::rules::{Finding, Rule};
 use crate::source::Site;
@@ -49,31 +47,43 @@ pub(super) struct Walk<'s, 'a> {
     pub file: FileId,
     pub text: &'a str,
     pub depth: usize,
+    pub deepest: usize,
     /// Enclosing functions, branches, loops and `try` statements.
     pub indirect: usize,
     /// Strings, and lists of them, by variable name.
     pub constants: FxHashMap<&'a str, Vec<(&'a str, Span)>>,
+    /// The `name` of each object that a variable holds.
+    pub names: FxHashMap<&'a str, Named>,
+    /// What the `beforeRegisterNodeDef` that is being read calls a node's definition, and its end.
+    pub definition: (&'a str, u32),
     /// Variables that hold a `<style>` element.
     pub styles: FxHashSet<&'a str>,
     /// Names of the page's shared objects that the script has taken for something of its own.
     pub shadowed: FxHashSet<&'a str>,
     /// Findings that hold only if the name is not shadowed.
     pub tentative: Vec<(&'a str, Finding)>,
+    /// Whether the script anywhere asks where a message is from, once that is looked up.
+    pub asks_sender: Option<bool>,
     /// The end of the hook that is being read, until it has asked which node it has.
     pub open_hook: Option<u32>,
 }
 
-pub(super) fn survey(script: &mut Script, file: FileId, program: &Program) {
+/// Gives the depth of the deepest expression.
+pub(super) fn survey(script: &mut Script, file: FileId, program: &Program) -> usize {
     let mut walk = Walk {
         script,
         file,
         text: program.source_text,
         depth: 0,
+        deepest: 0,
         indirect: 0,
         constants: FxHashMap::default(),
+        names: FxHashMap::default(),
+        definition: ("", 0),
         styles: FxHashSet::default(),
         shadowed: FxHashSet::default(),
         tentative: Vec::new(),
+        asks_sender: None,
         open_hook: None,
     };
     walk.visit_program(program);
@@ -81,14 +91,14 @@ pub(super) fn survey(script: &mut Script, file: FileId, program: &Program) {
         .tentative
         .into_iter()
         .filter(|(name, _)| !walk.shadowed.contains(name));
+    let deepest = walk.deepest;
     script
         .findings
         .extend(unshadowed.map(|(_, finding)| finding));
     if script.is_foreign {
-        script
-            .findings
-            .retain(|finding| finding.rule == Rule::JavascriptSyntax);
+        script.findings.clear();
     }
+    deepest
 }
 
 impl<'a> Walk<'_, 'a> {
@@ -190,6 +200,10 @@ impl<'a> Walk<'_, 'a> {
         {
             self.styles.insert(name);
         }
+        match self.named(property(value, "name")) {
+            Some(named) => self.names.insert(name, named),
+            None => self.names.remove(name),
+        };
         match self.strings(value) {
             strings if strings.is_empty() => drop(self.constants.remove(name)),
             strings => drop(self.constants.insert(name, strings)),
@@ -244,10 +258,10 @@ impl<'a> Walk<'_, 'a> {
 
     fn assignment(&mut self, assignment: &AssignmentExpression<'a>) {
         let Some(target) = assignment.left.as_member_expression() else {
-            assignment
-                .left
-                .get_identifier_name()
-                .and_then(|name| self.constants.remove(name));
+            if let Some(name) = assignment.left.get_identifier_name() {
+                self.constants.remove(name);
+                self.names.remove(name);
+            }
             return;
         };
         let parts = member_chain(target);
@@ -255,6 +269,7 @@ impl<'a> Walk<'_, 'a> {
             [style, "textContent" | "innerHTML" | "innerText"] if self.styles.contains(style) => {
                 self.style_sheet(&assignment.right);
             }
+            [object, "name"] => drop(self.names.remove(object)),
             [.., "widgets" | "widgets_values"] => self.reorders(assignment.span),
             [.., "comfyClass"] => self
                 .script
@@ -270,19 +285,9 @@ impl<'a> Walk<'_, 'a> {
             (&comparison.left, &comparison.right),
             (&comparison.right, &comparison.left),
         ] {
-            if comparison.operator.is_equality() && is_node_id(subject) {
+            if comparison.operator.is_equality() && is_node_id(subject, self.definition) {
                 self.hook(id);
             }
-        }
-    }
-
-    fn declarations(&mut self, statements: &[Statement], is_module: bool) {
-        for (name, span) in redeclarations(statements, is_module) {
-            self.script.findings.push(Finding::error(
-                Rule::JavascriptSyntax,
-                self.site(span),
-                format!("`{name}` is declared twice"),
-            ));
         }
     }
 
@@ -293,6 +298,18 @@ impl<'a> Walk<'_, 'a> {
                 .any(|hook| property.key.is_specific_static_name(hook))
         {
             self.open_hook = Some(property.span.end);
+            let parameters = match &property.value {
+                Expression::FunctionExpression(function) => &function.params.items[..],
+                Expression::ArrowFunctionExpression(function) => &function.params.items,
+                _ => &[],
+            };
+            let second = parameters.get(1).filter(|_| {
+                property
+                    .key
+                    .is_specific_static_name("beforeRegisterNodeDef")
+            });
+            let name = second.and_then(|second| second.pattern.get_identifier_name());
+            self.definition = (name.map_or("", |name| name.as_str()), property.span.end);
         } else if property.key.is_specific_static_name("nodeName")
             && literal(&property.value).is_some()
         {
@@ -304,6 +321,7 @@ impl<'a> Walk<'_, 'a> {
 impl<'a> Visit<'a> for Walk<'_, 'a> {
     fn visit_expression(&mut self, expression: &Expression<'a>) {
         self.depth += 1;
+        self.deepest = self.deepest.max(self.depth);
         // The parser reads a chain of `+` in a loop, so a tree can be deeper than any stack.
         if self.depth.is_multiple_of(256) {
             with_room(|| walk::walk_expression(self, expression));
@@ -316,16 +334,6 @@ impl<'a> Visit<'a> for Walk<'_, 'a> {
     fn enter_node(&mut self, kind: AstKind<'a>) {
         self.indirect += usize::from(is_indirect(kind));
         match kind {
-            AstKind::Program(program) => self.declarations(&program.body, true),
-            AstKind::BlockStatement(block) => self.declarations(&block.body, false),
-            AstKind::FunctionBody(body) => self.declarations(&body.statements, false),
-            AstKind::WithStatement(statement) => {
-                self.script.findings.push(Finding::error(
-                    Rule::JavascriptSyntax,
-                    self.site(statement.span),
-                    "a module cannot use `with`",
-                ));
-            }
             AstKind::VariableDeclarator(variable) => self.variable(variable),
             AstKind::FormalParameter(parameter) => {
                 if let Some(name) = parameter
@@ -334,6 +342,7 @@ impl<'a> Visit<'a> for Walk<'_, 'a> {
                     .map(|name| name.as_str())
                 {
                     self.constants.remove(name);
+                    self.names.remove(name);
                     // Hooks are handed the real `app`.
                     if name != "app" {
                         self.shadow(name);
@@ -349,7 +358,9 @@ impl<'a> Visit<'a> for Walk<'_, 'a> {
                 );
             }
             AstKind::BinaryExpression(comparison) => self.comparison(comparison),
-            AstKind::SwitchStatement(switch) if is_node_id(&switch.discriminant) => {
+            AstKind::SwitchStatement(switch)
+                if is_node_id(&switch.discriminant, self.definition) =>
+            {
                 switch
                     .cases
                     .iter()

@@ -118,11 +118,12 @@ pub(super) fn check(pack: &Pack, web: &Web, scripts: &Scripts) -> Vec<Finding> {
                             tree::file_name(pack.tree.path(target)),
                             name.text
                         );
-                        let mut known: Vec<_> = scripts[&target].exports.iter().collect();
-                        known.sort_unstable();
                         findings.push(
-                            Finding::error(Rule::MissingExport, name.site, message)
-                                .suggesting(&name.text, known),
+                            Finding::error(Rule::MissingExport, name.site, message).suggesting(
+                                &name.text,
+                                &scripts[&target].exports,
+                                findings.len(),
+                            ),
                         );
                     }
                 }
@@ -137,7 +138,7 @@ pub(super) fn check(pack: &Pack, web: &Web, scripts: &Scripts) -> Vec<Finding> {
                             "load it with `fetch` or a `<link>` element, or bundle the file",
                         ));
                 }
-                Link::Missing(path) => findings.push(missing(pack, request, &path)),
+                Link::Missing(path) => findings.push(missing(pack, request, &path, findings.len())),
                 Link::Short => {
                     let finding = Finding::error(
                         Rule::MissingImport,
@@ -162,7 +163,7 @@ pub(super) fn check(pack: &Pack, web: &Web, scripts: &Scripts) -> Vec<Finding> {
     findings
 }
 
-fn missing(pack: &Pack, request: &Request, path: &str) -> Finding {
+fn missing(pack: &Pack, request: &Request, path: &str, earlier: usize) -> Finding {
     let (site, specifier) = (request.specifier.site, &request.specifier.text);
     if let Some(other) = pack.tree.other_case(path).filter(|other| other != path) {
         return Finding::error(
@@ -186,14 +187,14 @@ fn missing(pack: &Pack, request: &Request, path: &str) -> Finding {
     );
     let entries = pack.tree.entries(tree::parent(path)).unwrap_or_default();
     let completed = format!("{}.js", tree::file_name(path));
-    let sought = if entries.contains(&completed) {
+    let sought = if entries.binary_search(&completed).is_ok() {
         &completed
     } else {
         tree::file_name(path)
     };
     Finding::warning(Rule::MissingImport, site, message)
         .certain(!may_come)
-        .suggesting(sought, entries)
+        .suggesting(sought, entries, earlier)
 }
 
 /// Whether a script may export the name, itself or through `export *`.

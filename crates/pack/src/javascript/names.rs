@@ -10,8 +10,6 @@ use crate::{Pack, comfyui};
 const COMMON: [&str; 3] = ["comfyui", "comfy", "ui"];
 /// A prefix that this many extensions of the pack share is the pack's, whatever it is called.
 const HABITUAL: usize = 3;
-/// Hooks that get a suggestion. Each one is compared with every id, so all would take square time.
-const SUGGESTED: usize = 20;
 
 /// The lowercase words of a name, split at punctuation and where a capital follows a small letter.
 fn words(name: &str) -> Vec<String> {
@@ -152,11 +150,7 @@ fn hooks(pack: &Pack, scripts: &Scripts) -> Vec<Finding> {
                 hook.site,
                 format!("this hooks `{id}`, which is not a node of this pack"),
             );
-            findings.push(if findings.len() < SUGGESTED {
-                finding.suggesting(id, own_ids())
-            } else {
-                finding
-            });
+            findings.push(finding.suggesting(id, own_ids(), findings.len()));
         }
     }
     findings

@@ -3,6 +3,7 @@
 use oxc_allocator::Allocator;
 use oxc_ast::ast::{ImportDeclarationSpecifier, ModuleExportName, Program, Statement};
 use oxc_parser::{ParseOptions, Parser};
+use oxc_semantic::SemanticBuilder;
 use oxc_span::{GetSpan, LabeledSpan, SourceType};
 use rustc_hash::FxHashSet;
 
@@ -17,10 +18,14 @@ const MAX_NESTING: usize = 200_000;
 /// A bracket costs the parser as much stack as this many operators.
 const BRACKET_WEIGHT: usize = 20;
 
+/// Expressions nested deeper keep a script from the checks that follow parsing, which recurse.
+const MAX_CHECKED_DEPTH: usize = 5_000;
+
 const STACK_PER_BYTE: usize = 4096;
 const MAX_STACK: usize = 1 << 30;
 
 /// A string of the script, with its place.
+#[derive(Clone)]
 pub(super) struct Named {
     pub text: String,
     pub site: Site,
@@ -92,21 +97,16 @@ impl Script {
 
     fn parse(pack: &Pack, file: FileId, text: &str) -> Self {
         let allocator = Allocator::default();
+        let is_foreign = is_foreign(pack, pack.tree.path(file), text);
         let options = ParseOptions {
             preserve_parens: false,
+            parse_regular_expression: !is_foreign,
             ..ParseOptions::default()
         };
         let parsed = Parser::new(&allocator, text, SourceType::mjs())
             .with_options(options)
             .parse();
-        let is_foreign = is_foreign(pack, pack.tree.path(file), text);
         if let Some(error) = parsed.diagnostics.first() {
-            let offset = error
-                .labels
-                .iter()
-                .map(LabeledSpan::offset)
-                .max()
-                .unwrap_or(0);
             // A library that is valid as a classic script is presumably loaded as one.
             let is_classic = is_foreign
                 && Parser::new(&allocator, text, SourceType::cjs())
@@ -114,12 +114,7 @@ impl Script {
                     .diagnostics
                     .is_empty();
             return Self::broken(
-                Finding::warning(
-                    Rule::JavascriptSyntax,
-                    Site { file, offset },
-                    source::fragment(&error.message),
-                )
-                .certain(!is_classic),
+                syntax_error(file, &error.message, &error.labels).certain(!is_classic),
             );
         }
         let exports = parsed
@@ -134,8 +129,17 @@ impl Script {
             ..Self::default()
         };
         script.read_links(file, &parsed.program);
-        if !is_foreign || text.contains("registerExtension") {
-            habits::survey(&mut script, file, &parsed.program);
+        if is_foreign && !text.contains("registerExtension") {
+            return script;
+        }
+        if habits::survey(&mut script, file, &parsed.program) <= MAX_CHECKED_DEPTH && !is_foreign {
+            let checked = SemanticBuilder::new()
+                .with_check_syntax_error(true)
+                .build(&parsed.program);
+            let errors = checked.diagnostics.iter();
+            script
+                .findings
+                .extend(errors.map(|error| syntax_error(file, &error.message, &error.labels)));
         }
         script
     }
@@ -203,6 +207,16 @@ impl Script {
             });
         }
     }
+}
+
+/// The last of an error's places is the one at fault.
+fn syntax_error(file: FileId, message: &str, places: &[LabeledSpan]) -> Finding {
+    let offset = places.iter().map(LabeledSpan::offset).max().unwrap_or(0);
+    Finding::error(
+        Rule::JavascriptSyntax,
+        Site { file, offset },
+        source::fragment(message),
+    )
 }
 
 fn is_foreign(pack: &Pack, path: &str, text: &str) -> bool {

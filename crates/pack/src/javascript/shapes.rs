@@ -1,11 +1,8 @@
 //! Questions about the shape of a piece of a script.
 
 use oxc_ast::AstKind;
-use oxc_ast::ast::{
-    Declaration, Expression, ImportDeclarationSpecifier, MemberExpression, Statement,
-};
-use oxc_span::Span;
-use rustc_hash::FxHashMap;
+use oxc_ast::ast::{Expression, MemberExpression};
+use oxc_span::GetSpan;
 
 /// Members of a chain that are followed back towards its start.
 const MAX_CHAIN: usize = 12;
@@ -73,12 +70,16 @@ pub(super) fn property<'e, 'a>(
         .map(|property| &property.value)
 }
 
-pub(super) fn is_node_id(expression: &Expression) -> bool {
+/// `definition` is one more name for `nodeData`, which holds up to an offset.
+pub(super) fn is_node_id(expression: &Expression, (definition, end): (&str, u32)) -> bool {
     expression.get_member_expr().is_some()
-        && matches!(
-            chain(expression)[..],
-            [.., "comfyClass"] | [.., "nodeData" | "nodeType", "name"]
-        )
+        && match chain(expression)[..] {
+            [.., "comfyClass"] | [.., "nodeData" | "nodeType", "name"] => true,
+            [object, "name"] => {
+                !object.is_empty() && object == definition && expression.span().start < end
+            }
+            _ => false,
+        }
 }
 
 pub(super) fn is_indirect(kind: AstKind) -> bool {
@@ -93,49 +94,4 @@ pub(super) fn is_indirect(kind: AstKind) -> bool {
             | AstKind::LogicalExpression(_)
             | AstKind::SwitchStatement(_)
     ) || kind.is_iteration_statement()
-}
-
-/// A name declared twice in one block is a syntax error that the parser leaves to us.
-pub(super) fn redeclarations(statements: &[Statement], is_module: bool) -> Vec<(String, Span)> {
-    let mut found = Vec::new();
-    let mut seen: FxHashMap<&str, bool> = FxHashMap::default();
-    for statement in statements {
-        let declaration = match statement {
-            Statement::ExportDeclaration(export) => Some(&export.declaration),
-            _ => statement.as_declaration(),
-        };
-        let (names, is_lexical): (Vec<_>, _) = match (declaration, statement) {
-            (Some(Declaration::VariableDeclaration(variables)), _) => (
-                variables
-                    .declarations
-                    .iter()
-                    .flat_map(|variable| variable.id.get_binding_identifiers())
-                    .collect(),
-                !variables.kind.is_var(),
-            ),
-            (Some(Declaration::FunctionDeclaration(function)), _) => {
-                (function.id.iter().collect(), is_module)
-            }
-            (Some(Declaration::ClassDeclaration(class)), _) => (class.id.iter().collect(), true),
-            (_, Statement::ImportDeclaration(import)) => (
-                import
-                    .specifiers
-                    .iter()
-                    .flatten()
-                    .map(ImportDeclarationSpecifier::local)
-                    .collect(),
-                true,
-            ),
-            _ => continue,
-        };
-        for name in names {
-            if seen
-                .insert(name.name.as_str(), is_lexical)
-                .is_some_and(|was_lexical| was_lexical || is_lexical)
-            {
-                found.push((name.name.to_string(), name.span));
-            }
-        }
-    }
-    found
 }

@@ -114,23 +114,31 @@ impl<'a> Contract<'_, 'a> {
         self.found.findings.push(finding);
     }
 
-    /// Reports a member that the class certainly lacks. An instance may still be given it.
-    fn require(&mut self, rule: Rule, name: &str, site: Site, message: &str) {
+    /// Whether the class's own code may set an attribute, on an instance or on the class.
+    fn is_assigned(&self, name: &str) -> bool {
         let heap = &self.machine.heap;
-        let is_assigned = heap.lineage(self.class).any(|class| {
+        let target = format!(".{name}");
+        heap.lineage(self.class).any(|class| {
             let text = &self.pack.python(heap.objects[class].site.file).source.text;
             let body = heap
                 .class(class)
                 .and_then(|class| class.definition)
                 .map_or("", |definition| &text[definition.range()]);
-            body.contains(&format!(".{name} ="))
-                || body.contains("setattr")
-                || body.contains("__getattr")
-        });
+            let mut rests = body.split(&target).skip(1).map(str::trim_start);
+            rests.any(|rest| rest.starts_with('=') && !rest.starts_with("=="))
+                || body.contains("setattr(self")
+                || body.contains("setattr(cls")
+                || body.contains("def __getattr")
+        })
+    }
+
+    /// Reports a member that the class certainly lacks.
+    fn require(&mut self, rule: Rule, name: &str, site: Site, message: &str) {
+        let heap = &self.machine.heap;
         let has_metaclass = heap
             .class(self.class)
             .is_some_and(|class| class.metaclass.is_some());
-        if self.machine.is_closed(self.class) && !is_assigned && !has_metaclass {
+        if self.machine.is_closed(self.class) && !self.is_assigned(name) && !has_metaclass {
             self.report(Finding::error(
                 rule,
                 site,
@@ -161,11 +169,22 @@ impl<'a> Contract<'_, 'a> {
         else {
             return;
         };
-        let Some(method) = self.member(&name) else {
+        if self.is_assigned("FUNCTION") || self.is_assigned(&name) {
+            return;
+        }
+        let before = self.found.findings.len();
+        self.named_method(&name, site, &inputs, outputs);
+        for finding in self.found.findings[before..].iter_mut().filter(|_| is_note) {
+            finding.severity = jigworks_harness::Severity::Warning;
+        }
+    }
+
+    fn named_method(&mut self, name: &str, site: Site, inputs: &Inputs, outputs: Option<usize>) {
+        let Some(method) = self.member(name) else {
             let before = self.found.findings.len();
             self.require(
                 Rule::NodeFunction,
-                &name,
+                name,
                 site,
                 &format!("has no method `{name}`, which its `FUNCTION` names"),
             );
@@ -176,13 +195,13 @@ impl<'a> Contract<'_, 'a> {
                 .flat_map(|class| self.machine.heap.names(class).entries.keys());
             if let (Some(finding), Some(near)) = (
                 self.found.findings.get_mut(before),
-                jigworks_harness::text::closest(&name, names),
+                jigworks_harness::text::closest(name, names),
             ) {
                 finding.help = Some(format!("did you mean `{near}`?"));
             }
             return;
         };
-        self.method(&method.value, &inputs, outputs);
+        self.method(&method.value, inputs, outputs);
     }
 
     pub(super) fn function(

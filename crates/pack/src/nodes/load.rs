@@ -61,7 +61,52 @@ impl<'a> Load<'a> {
                 .or_insert_with(|| entry.item.clone());
         }
         load.gaps.append(&mut load.machine.trace.gaps);
+        load.doubt_the_unseen(pack);
         load
+    }
+
+    /// Code that was not followed may have registered a class that is not in the table.
+    fn doubt_the_unseen(&mut self, pack: &Pack) {
+        let (trace, classes) = (&self.machine.trace, self.classes());
+        let lost = trace
+            .lost
+            .iter()
+            .find(|(class, _)| !classes.contains(class));
+        self.gaps.extend(lost.map(|&(_, site)| Doubt {
+            site,
+            why: "a node's class is handed to code that is not followed",
+        }));
+        let has_unread_nodes = |_: &Site| {
+            let unread = pack
+                .tree
+                .with_extension("py")
+                .filter(|file| !trace.loaded.contains(file));
+            unread
+                .map(|file| &pack.python(file).source.text)
+                .any(|text| {
+                    [
+                        "def INPUT_TYPES",
+                        "def define_schema",
+                        "NODE_CLASS_MAPPINGS[",
+                    ]
+                    .iter()
+                    .any(|sign| text.contains(sign))
+                })
+        };
+        self.gaps.extend(
+            trace
+                .blind_import
+                .filter(has_unread_nodes)
+                .map(|site| Doubt {
+                    site,
+                    why: "the module that this imports is known only at run time",
+                }),
+        );
+    }
+
+    fn classes(&self) -> FxHashSet<ObjectId> {
+        let class = |item: &Item| self.machine.heap.as_class(&item.value);
+        self.table.values().filter_map(class).collect()
     }
 
     fn export(&self, name: &str) -> Option<Item> {
@@ -79,6 +124,16 @@ impl<'a> Load<'a> {
 
     fn read_mapping(&mut self, mapping: &Item) {
         let Value::Dict(dict) = mapping.value else {
+            if matches!(mapping.value, Value::List(_)) {
+                let message =
+                    "`NODE_CLASS_MAPPINGS` is not a dictionary, so ComfyUI reports a failed import";
+                let finding = Finding::warning(Rule::NoNodes, mapping.site, message);
+                return self.findings.push(
+                    finding
+                        .certain(mapping.doubt.is_none())
+                        .help("write `{\"id\": Class}`"),
+                );
+            }
             return self.unknown(
                 Some(&mapping.value),
                 mapping.site,
@@ -92,6 +147,13 @@ impl<'a> Load<'a> {
                 doubt: entry.item.doubt.or(mapping.doubt),
                 ..entry.item.clone()
             };
+            if let (Value::Str(_), None) = (&item.value, item.doubt) {
+                let message =
+                    "this node is a string and not a class, so ComfyUI reports a failed import";
+                let finding = Finding::error(Rule::NodeAttribute, item.site, message);
+                self.findings
+                    .push(finding.help("give the class itself, with no quotes"));
+            }
             // Something that may not be there, and may not be a class, is no more than a hint.
             match self
                 .machine
@@ -199,11 +261,7 @@ impl<'a> Load<'a> {
             }
         }
         let machine = &self.machine;
-        let classes: FxHashSet<_> = self
-            .table
-            .values()
-            .filter_map(|item| machine.heap.as_class(&item.value))
-            .collect();
+        let classes = self.classes();
         for clash in &machine.trace.clashes {
             let [Some(first), Some(second)] =
                 [&clash.first, &clash.second].map(|item| machine.class_in(&item.value))

@@ -2,7 +2,7 @@
 
 use super::contract::{Contract, Inputs};
 use crate::eval::value::{Binding, Value};
-use crate::python;
+use crate::python::{self, exports::Exports};
 use crate::rules::{Finding, Rule};
 use crate::source::Site;
 use jigworks_harness::text::count;
@@ -53,9 +53,12 @@ impl Contract<'_, '_> {
             &definition.name,
             &definition.parameters,
         );
+        let has_receiver = !parameters.args.is_empty() || !parameters.posonlyargs.is_empty();
         let taken: Vec<_> = parameters
             .iter_non_variadic_params()
-            .skip(usize::from(function.binding != Binding::Static))
+            .skip(usize::from(
+                function.binding != Binding::Static && has_receiver,
+            ))
             .collect();
         for input in inputs.known.iter().filter(|input| {
             input.always.is_some()
@@ -113,9 +116,40 @@ impl Contract<'_, '_> {
         let returns = python::own_statements(&definition.body)
             .into_iter()
             .filter_map(Stmt::as_return_stmt);
+        let locals = std::cell::LazyCell::new(|| Exports::of_body(&definition.body).names);
+        let is_rebound = |name: &str| locals.contains_key(name);
 
         // ComfyUI lets a wrong number pass until a workflow uses a missing output.
         for statement in returns {
+            let site = Site {
+                offset: statement.start().into(),
+                ..site
+            };
+            // `return (image)` has no comma, so ComfyUI takes the image's first row for the output.
+            let is_bare = match statement.value.as_deref() {
+                Some(Expr::Name(name)) => {
+                    outputs == 1
+                        && definition.parameters.includes(&name.id)
+                        && !is_rebound(&name.id)
+                }
+                Some(
+                    Expr::StringLiteral(_)
+                    | Expr::FString(_)
+                    | Expr::NumberLiteral(_)
+                    | Expr::BooleanLiteral(_),
+                ) => true,
+                _ => false,
+            };
+            if is_bare {
+                let message = format!(
+                    "this returns a bare value, but the node `{}` has to return a tuple",
+                    self.node.id
+                );
+                self.report(
+                    Finding::warning(Rule::NodeOutputs, site, message)
+                        .help("add a comma: `return (value,)`"),
+                );
+            }
             let length = statement.value.as_deref().and_then(returned);
             if let Some(length) = length.filter(|length| *length != outputs) {
                 let message = format!(
@@ -124,10 +158,6 @@ impl Contract<'_, '_> {
                     self.node.id,
                     count(outputs, "output")
                 );
-                let site = Site {
-                    offset: statement.start().into(),
-                    ..site
-                };
                 self.report(Finding::warning(Rule::NodeOutputs, site, message));
             }
         }

@@ -11,7 +11,7 @@ use serde::Serialize;
 use self::load::Load;
 use crate::Pack;
 use crate::eval::value::Doubt;
-use crate::eval::{Trace, World};
+use crate::eval::{Absent, Trace, World};
 use crate::rules::Finding;
 use crate::source::Site;
 use crate::tree::FileId;
@@ -78,6 +78,8 @@ pub(crate) struct Discovery {
     pub loaded: FxHashSet<FileId>,
     pub unguarded_imports: FxHashSet<Site>,
     pub guarded_imports: FxHashSet<Site>,
+    pub resolved_imports: FxHashSet<Site>,
+    pub absent: Vec<Absent>,
     pub opened: Vec<(Site, FileId)>,
     pub undefined: Vec<(Site, String)>,
     /// The names of the methods that run when a node does.
@@ -152,6 +154,8 @@ impl Discovery {
             loaded,
             unguarded,
             guarded,
+            resolved,
+            absent,
             opened,
             undefined,
             ..
@@ -161,6 +165,8 @@ impl Discovery {
             loaded,
             unguarded_imports: unguarded,
             guarded_imports: guarded,
+            resolved_imports: resolved,
+            absent,
             opened,
             undefined,
             ..found

@@ -21,9 +21,15 @@ impl<'a> Exports<'a> {
         let text = &module.source.text;
         exports.open |= module.damage().is_some()
             || exports.names.contains_key("__getattr__")
-            || ["globals()", "sys.modules[__name__]", "exec("]
-                .iter()
-                .any(|sign| text.contains(sign));
+            || [
+                "globals()",
+                "locals()",
+                "modules[__name__]",
+                "get(__name__)",
+                "exec(",
+            ]
+            .iter()
+            .any(|sign| text.contains(sign));
         if text.contains("global ") {
             exports.declared_global(&module.body);
         }
@@ -91,6 +97,7 @@ impl<'a> Exports<'a> {
                     .for_each(|target| stored(target, &mut names));
             }
             Stmt::If(branch) => self.open |= any_over_expr(&branch.test, Expr::is_named_expr),
+            Stmt::Match(_) => self.open = true,
             _ => {}
         }
         self.names

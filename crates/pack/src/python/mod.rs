@@ -19,6 +19,18 @@ use crate::source::{self, Source};
 /// No Python compiles an expression that is nested deeper.
 const MAX_DEPTH: usize = 10_000;
 
+/// What Python gives every module.
+pub(crate) const MODULE_ATTRIBUTES: [&str; 8] = [
+    "__dict__",
+    "__doc__",
+    "__file__",
+    "__loader__",
+    "__name__",
+    "__package__",
+    "__path__",
+    "__spec__",
+];
+
 #[derive(Default)]
 pub(crate) struct Module {
     pub source: Source,

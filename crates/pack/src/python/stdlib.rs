@@ -20,3 +20,13 @@ pub(crate) fn is_module(dotted: &str) -> bool {
 pub(crate) fn is_builtin(name: &str) -> bool {
     BUILTINS.contains(name)
 }
+
+/// The minor version of Python that dropped a module. `distutils` lives on in setuptools.
+pub(crate) fn removed_in(module: &str) -> Option<u8> {
+    match module {
+        "asynchat" | "asyncore" | "imp" | "smtpd" => Some(12),
+        "aifc" | "audioop" | "cgi" | "cgitb" | "chunk" | "crypt" | "imghdr" | "lib2to3"
+        | "nntplib" | "pipes" | "sndhdr" | "sunau" | "telnetlib" | "uu" | "xdrlib" => Some(13),
+        _ => None,
+    }
+}

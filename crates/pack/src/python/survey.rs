@@ -4,8 +4,8 @@ use std::cell::RefCell;
 
 use ruff_python_ast::visitor::Visitor;
 use ruff_python_ast::{self as ast, Expr, Stmt};
-use ruff_python_parser::semantic_errors::{SemanticSyntaxChecker, SemanticSyntaxError};
-use ruff_text_size::Ranged;
+use ruff_python_parser::semantic_errors::SemanticSyntaxChecker;
+use ruff_text_size::{Ranged, TextRange};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Module;
@@ -79,7 +79,7 @@ pub(crate) struct Survey<'a> {
     /// Names that are read, alone or as an attribute, and that start with a capital.
     pub mentioned: FxHashSet<&'a str>,
     /// Errors that Python's compiler finds after parsing.
-    pub errors: Vec<SemanticSyntaxError>,
+    pub errors: Vec<(TextRange, String)>,
     /// By scope: a dotted name for an import, `None` for any other binding.
     pub(super) bindings: FxHashMap<(usize, &'a str), Option<String>>,
     pub(super) parents: Vec<usize>,
@@ -109,8 +109,11 @@ impl<'a> Survey<'a> {
             checker: SemanticSyntaxChecker::new(),
             errors: RefCell::default(),
             minor,
+            has_returned: false,
+            nonlocals: Vec::new(),
         };
         walk.visit_body(&module.body);
+        walk.check_nonlocals();
         let mut survey = walk.survey;
         survey.errors = walk.errors.into_inner();
         let mut calls = std::mem::take(&mut survey.calls);
@@ -133,9 +136,9 @@ impl<'a> Survey<'a> {
         &self.module.source.text[node.range()]
     }
 
-    /// Whether anything in the module, in any scope, binds the name.
-    pub fn binds(&self, name: &str) -> bool {
-        (0..self.parents.len()).any(|scope| self.bindings.contains_key(&(scope, name)))
+    /// The names that anything in the module binds, in any scope.
+    pub fn bound(&self) -> FxHashSet<&'a str> {
+        self.bindings.keys().map(|(_, name)| *name).collect()
     }
 
     /// The dotted name of an expression that starts from an import or a built-in.

@@ -7,15 +7,19 @@ use ruff_python_ast::{self as ast, Expr, PythonVersion, Stmt};
 use ruff_python_parser::semantic_errors::{
     LazyImportContext, SemanticSyntaxChecker, SemanticSyntaxContext, SemanticSyntaxError,
 };
-use ruff_text_size::TextRange;
+use ruff_text_size::{Ranged, TextRange};
 use std::cell::RefCell;
 
 pub(super) struct Walk<'a> {
     pub survey: Survey<'a>,
     pub context: Context<'a>,
     pub checker: SemanticSyntaxChecker,
-    pub errors: RefCell<Vec<SemanticSyntaxError>>,
+    pub errors: RefCell<Vec<(TextRange, String)>>,
     pub minor: u8,
+    /// The function may have ended above, so what follows need not run.
+    pub has_returned: bool,
+    /// Names declared `nonlocal`, each with its scope.
+    pub nonlocals: Vec<(usize, &'a ast::Identifier)>,
 }
 
 impl<'a> Walk<'a> {
@@ -93,6 +97,7 @@ impl<'a> Walk<'a> {
             conditional: false,
             ..self.new_scope()
         };
+        let outer = std::mem::take(&mut self.has_returned);
         self.within(context, |walk| {
             function
                 .parameters
@@ -100,6 +105,52 @@ impl<'a> Walk<'a> {
                 .for_each(|parameter| walk.bind(parameter.name()));
             walk.visit_body(&function.body);
         });
+        self.has_returned = outer;
+    }
+
+    /// A name may not be a parameter, or be used, before it is declared to be from outside.
+    fn declare(&mut self, names: &'a [ast::Identifier], keyword: &str) {
+        let Some(function) = self.context.function.filter(|_| !self.context.in_class) else {
+            return;
+        };
+        for name in names {
+            let why = if function.parameters.includes(name) {
+                "a parameter"
+            } else if is_used_before(&function.body, name) {
+                "used above"
+            } else {
+                continue;
+            };
+            let message = format!("`{name}` is {why}, so it cannot be declared `{keyword}` here");
+            self.errors.get_mut().push((name.range, message));
+        }
+    }
+
+    pub fn check_nonlocals(&mut self) {
+        let Survey {
+            bindings,
+            parents,
+            module,
+            ..
+        } = &self.survey;
+        for (scope, name) in &self.nonlocals {
+            let mut outer = std::iter::successors(Some(*scope), |scope| Some(parents[*scope]))
+                .take_while(|scope| *scope > 0)
+                .skip(1);
+            let text = &module.source.text;
+            // Patterns and handlers bind names that the survey does not list.
+            let may_be_bound = || {
+                ["case ", &format!("as {name}"), "__class__"]
+                    .iter()
+                    .any(|sign| text.contains(sign))
+            };
+            if !outer.any(|scope| bindings.contains_key(&(scope, name.as_str()))) && !may_be_bound()
+            {
+                let message =
+                    format!("no enclosing function binds `{name}`, so it cannot be `nonlocal`");
+                self.errors.get_mut().push((name.range, message));
+            }
+        }
     }
 
     fn branch(&mut self, branch: &'a ast::StmtIf) {
@@ -177,13 +228,58 @@ impl<'a> Walk<'a> {
     }
 }
 
+/// Whether a function's own statements have the name before this place of it.
+fn is_used_before(body: &[Stmt], name: &ast::Identifier) -> bool {
+    struct Search<'n>(&'n ast::Identifier, bool);
+    impl<'a> Visitor<'a> for Search<'_> {
+        fn visit_stmt(&mut self, statement: &'a Stmt) {
+            // Python reads the `else` of a `try` before its handlers, and so not in the text's order.
+            let is_reordered = statement
+                .as_try_stmt()
+                .is_some_and(|attempt| !attempt.orelse.is_empty());
+            if statement.start() < self.0.start()
+                && !is_reordered
+                && !matches!(statement, Stmt::FunctionDef(_) | Stmt::ClassDef(_))
+            {
+                visitor::walk_stmt(self, statement);
+            }
+        }
+
+        fn visit_annotation(&mut self, _: &'a Expr) {}
+
+        fn visit_expr(&mut self, expression: &'a Expr) {
+            match expression {
+                Expr::Name(name) => self.1 |= name.id == self.0.id && name.start() < self.0.start(),
+                Expr::Lambda(_)
+                | Expr::Generator(_)
+                | Expr::ListComp(_)
+                | Expr::SetComp(_)
+                | Expr::DictComp(_) => {}
+                _ => visitor::walk_expr(self, expression),
+            }
+        }
+    }
+    let mut search = Search(name, false);
+    search.visit_body(body);
+    search.1
+}
+
 impl<'a> Visitor<'a> for Walk<'a> {
     fn visit_stmt(&mut self, statement: &'a Stmt) {
         let mut checker = std::mem::take(&mut self.checker);
         checker.visit_stmt(statement, self);
         self.checker = checker;
+        self.context.conditional |= self.has_returned;
         let mut context = self.context;
         match statement {
+            Stmt::Return(_) => self.has_returned = self.context.function.is_some(),
+            Stmt::Global(global) => self.declare(&global.names, "global"),
+            Stmt::Nonlocal(nonlocal) if !context.in_class => {
+                self.declare(&nonlocal.names, "nonlocal");
+                let names = nonlocal.names.iter().filter(|_| context.scope > 0);
+                self.nonlocals
+                    .extend(names.map(|name| (context.scope, name)));
+            }
             Stmt::FunctionDef(function) => return self.function(function),
             Stmt::If(branch) => return self.branch(branch),
             Stmt::Try(attempt) => return self.attempt(attempt),
@@ -360,7 +456,9 @@ impl SemanticSyntaxContext for Walk<'_> {
         false
     }
     fn report_semantic_error(&self, error: SemanticSyntaxError) {
-        self.errors.borrow_mut().push(error);
+        self.errors
+            .borrow_mut()
+            .push((error.range, error.to_string()));
     }
     fn in_loop_context(&self) -> bool {
         self.context.in_loop

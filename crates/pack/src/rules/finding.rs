@@ -9,6 +9,9 @@ use crate::source::{Site, Source};
 /// How far from a finding its comment may be, so that a minified line is not searched whole.
 const COMMENT_REACH: usize = 1000;
 
+/// Findings of a kind that get a suggestion. Each compares every name, so all would take square time.
+const SUGGESTED: usize = 50;
+
 #[derive(Clone, Debug)]
 pub(crate) struct Finding {
     pub rule: Rule,
@@ -83,12 +86,18 @@ impl Finding {
         }
     }
 
-    /// Puts a likely correction before the usual remedy.
-    pub fn suggesting<S: AsRef<str>>(
+    /// Puts a likely correction before the usual remedy, unless too many findings came `earlier`.
+    pub fn suggesting<S: AsRef<str> + Ord>(
         self,
         name: &str,
         candidates: impl IntoIterator<Item = S>,
+        earlier: usize,
     ) -> Self {
+        if earlier >= SUGGESTED {
+            return self;
+        }
+        let mut candidates = Vec::from_iter(candidates);
+        candidates.sort_unstable();
         let help = Diagnostic::error("", "")
             .with_help(self.rule.remedy())
             .suggesting(name, candidates)

@@ -45,11 +45,8 @@ pub(super) fn check(sources: &Sources) -> Vec<Finding> {
             .iter()
             .all(|script| pack.tree.file(script).is_none())
         && !live().any(|survey| {
-            may_install(&survey)
-                || survey
-                    .calls
-                    .iter()
-                    .any(|call| call.name.starts_with("sys.path."))
+            let text = &survey.module.source.text;
+            may_install(&survey) || text.contains("sys.path") || text.contains("addsitedir")
         });
     let paths = sources
         .surveys
@@ -88,6 +85,7 @@ pub(super) fn check(sources: &Sources) -> Vec<Finding> {
             None => imports.outside_import(survey, import),
         }
     }
+    imports.absent_names();
     imports.findings
 }
 
@@ -119,6 +117,11 @@ impl<'a> Imports<'_, 'a> {
             self.findings
                 .push(Finding::warning(Rule::GlobalModuleName, site, message));
         }
+        if self.sources.discovery.resolved_imports.contains(&site) {
+            return;
+        }
+        // Which of two modules with one name is found depends on the order of `sys.path`.
+        let certain = certain && (import.level > 0 || !self.sources.pack.provides(top));
         let member = import.member.filter(|member| *member != "*");
         let holder = match self.sources.module_at(base) {
             Target::Missing if !self.is_absent_by_design(base) => {
@@ -156,14 +159,66 @@ impl<'a> Imports<'_, 'a> {
                 format!("`{name}` has no `{member}`"),
             )
             .certain(certain);
-            let mut names: Vec<&str> = holder
+            let names = holder
                 .iter()
-                .flat_map(|file| self.exports[file].names.keys().copied())
+                .flat_map(|file| self.exports[file].names.keys().copied());
+            let names = names
                 .filter(|name| *name != member)
-                .collect();
-            names.extend(self.modules_in(base));
-            names.sort_unstable();
-            self.findings.push(finding.suggesting(member, names));
+                .chain(self.modules_in(base));
+            self.findings
+                .push(finding.suggesting(member, names, self.findings.len()));
+        }
+    }
+
+    /// Names that loading the pack asks of its own modules in vain.
+    fn absent_names(&mut self) {
+        let sources = self.sources;
+        let mut seen = FxHashSet::default();
+        let assigned: std::cell::LazyCell<FxHashSet<&str>, _> = std::cell::LazyCell::new(|| {
+            let assignments = sources
+                .surveys
+                .iter()
+                .flat_map(|survey| &survey.assignments);
+            assignments
+                .filter_map(|assignment| Some(assignment.target.as_attribute_expr()?.attr.as_str()))
+                .collect()
+        });
+        for absent in sources
+            .discovery
+            .absent
+            .iter()
+            .filter(|absent| seen.insert(absent.site))
+        {
+            let (path, name) = (sources.path(absent.module), absent.name.as_str());
+            let is_defined = self.defines(absent.module, name, &mut Vec::new());
+            let exports = &self.exports[&absent.module];
+            let is_file = !matches!(
+                sources.module_at(&tree::join(tree::parent(path), name)),
+                Target::Missing
+            );
+            if absent.is_circular
+                && absent.site.file != absent.module
+                && exports.names.contains_key(name)
+            {
+                let message = format!(
+                    "this import is circular: `{path}` is still loading, and has no `{name}` yet"
+                );
+                let finding = Finding::error(Rule::MissingName, absent.site, message);
+                self.findings.push(finding.help(
+                    "import it inside the function that uses it, or move it to a third module",
+                ));
+            } else if !absent.is_circular && !is_defined && !is_file && !assigned.contains(name) {
+                let finding = Finding::error(
+                    Rule::MissingName,
+                    absent.site,
+                    format!("`{path}` has no `{name}`"),
+                );
+                self.findings.push(finding.suggesting(
+                    name,
+                    exports.names.keys(),
+                    self.findings.len(),
+                ));
+            }
         }
     }
 
@@ -212,7 +267,11 @@ impl<'a> Imports<'_, 'a> {
             site,
             format!("there is no module `{name}`: {why}"),
         )
-        .suggesting(tree::file_name(base), self.modules_in(tree::parent(base)))
+        .suggesting(
+            tree::file_name(base),
+            self.modules_in(tree::parent(base)),
+            self.findings.len(),
+        )
     }
 
     /// Whether a module may have the name, itself or through `import *`.
@@ -223,7 +282,7 @@ impl<'a> Imports<'_, 'a> {
             .or_insert_with(|| Exports::of(self.sources.pack.python(file)));
         if exports.open
             || exports.names.contains_key(name)
-            || matches!(name, "__file__" | "__name__" | "__path__" | "__doc__")
+            || python::MODULE_ATTRIBUTES.contains(&name)
         {
             return true;
         }
@@ -243,16 +302,69 @@ impl<'a> Imports<'_, 'a> {
         })
     }
 
+    /// `from utils import x` gets ComfyUI's `utils`, whatever the pack has by that name.
+    fn shadowed_import(&mut self, survey: &Survey<'a>, import: &Import<'a>) {
+        let (sources, module) = (self.sources, import.module.replace('.', "/"));
+        let roots = sources.discovery.import_roots.iter().map(String::as_str);
+        let own = roots
+            .chain(["", tree::parent(sources.path(survey.file))])
+            .find_map(|root| match sources.module_at(&tree::join(root, &module)) {
+                Target::File(file) if file != survey.file => Some(file),
+                _ => None,
+            });
+        let is_defined = |(file, member)| {
+            let binder = Exports::of(sources.pack.python(file)).names.remove(member);
+            binder.is_some_and(|binder| binder.is_function_def_stmt() || binder.is_class_def_stmt())
+        };
+        let top = python::top(import.module);
+        if !SCRIPTS.contains(&sources.path(survey.file))
+            && !self.seen.contains(&(top, false))
+            && own.zip(import.member).is_some_and(is_defined)
+        {
+            self.seen.insert((top, false));
+            let message =
+                format!("`{top}` is meant to be the pack's own, but ComfyUI has taken that name");
+            self.findings.push(Finding::warning(
+                Rule::GlobalModuleName,
+                survey.site(import.statement),
+                message,
+            ));
+        }
+    }
+
     fn outside_import(&mut self, survey: &Survey<'a>, import: &Import<'a>) {
         let top = python::top(import.module);
         let certain = self.is_certain(survey, import);
+        let site = survey.site(import.statement);
+        if comfyui::is_module(top) {
+            return self.shadowed_import(survey, import);
+        }
         if !self.seen.insert((top, true))
             || top == "custom_nodes"
-            || self.sources.pack.provides(top)
+            || self.sources.discovery.resolved_imports.contains(&site)
         {
             return;
         }
-        let site = survey.site(import.statement);
+        let pack = self.sources.pack;
+        if let Some(minor) =
+            python::stdlib::removed_in(top).filter(|minor| *minor <= pack.versions.configured)
+            && !pack
+                .metadata
+                .declared
+                .iter()
+                .any(|name| requirements::supplies(name, top))
+        {
+            let message = format!("`{top}` is not part of Python from 3.{minor} on");
+            let finding = Finding::warning(Rule::UndeclaredImport, site, message);
+            self.findings.push(
+                finding
+                    .help("use something else, or guard the import with `try`")
+                    .certain(certain && self.adds_nothing),
+            );
+        }
+        if pack.provides(top) {
+            return;
+        }
         let when = if self.sources.runs_at_load(survey, import.context) {
             "at load"
         } else {

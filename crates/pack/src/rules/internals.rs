@@ -61,7 +61,7 @@ pub(super) fn check(sources: &Sources, root: &Path) -> Vec<Finding> {
                 findings.push(
                     finding
                         .certain(used.is_certain && !is_dropped)
-                        .suggesting(&name, near),
+                        .suggesting(&name, near, 0),
                 );
                 is_dropped |= used.stops_module && !used.is_certain;
             }

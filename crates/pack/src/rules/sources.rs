@@ -248,18 +248,24 @@ impl<'a> Sources<'a> {
         }
         // A script finds its neighbours; a module finds what the pack put on `sys.path`.
         let own = SCRIPTS.contains(&self.path(file)).then_some("");
-        let mut roots = self
+        let roots = self
             .discovery
             .import_roots
             .iter()
             .map(String::as_str)
             .chain(own);
-        let root = roots.find(|root| {
-            !matches!(
-                self.module_at(&tree::join(root, python::top(module))),
-                Target::Missing
-            )
-        })?;
+        // A real package wins over a mere folder, and so does one that is installed.
+        let rank = |root: &str| match self.module_at(&tree::join(root, python::top(module))) {
+            Target::Missing => None,
+            Target::Namespace if self.pack.provides(module) => None,
+            top => Some((
+                matches!(self.module_at(&tree::join(root, &dotted)), Target::Missing),
+                matches!(top, Target::Namespace),
+            )),
+        };
+        let (_, root) = roots
+            .filter_map(|root| Some((rank(root)?, root)))
+            .min_by_key(|(rank, _)| *rank)?;
         Some(tree::join(root, &dotted))
     }
 

@@ -1,5 +1,7 @@
 //! The `syntax` check: whether the pack will load, and whether its nodes can be called.
 
+use std::collections::BTreeMap;
+
 use jigworks_harness::Severity;
 use rustc_hash::FxHashSet;
 
@@ -65,44 +67,74 @@ fn problems<'s>(survey: &'s Survey) -> impl Iterator<Item = Finding> + 's {
         .errors
         .iter()
         .filter(|_| survey.module.damage().is_none());
-    parsing.chain(compiling.map(|error| {
+    parsing.chain(compiling.map(|(place, message)| {
         Finding::error(
             Rule::PythonSyntax,
-            survey.site(&error.range),
-            source::fragment(&error.to_string()),
+            survey.site(place),
+            source::fragment(message),
         )
     }))
 }
 
-/// Names that loading the pack reads, and that their file binds nowhere.
+/// Names that loading the pack reads, and that their file binds nowhere or only further down.
 fn undefined(sources: &Sources) -> Vec<Finding> {
-    let mut seen = FxHashSet::default();
-    let names = sources
-        .discovery
-        .undefined
+    let mut by_file: BTreeMap<_, BTreeMap<&str, Site>> = BTreeMap::new();
+    for (site, name) in &sources.discovery.undefined {
+        if !name.starts_with("__") {
+            by_file
+                .entry(site.file)
+                .or_default()
+                .entry(name)
+                .or_insert(*site);
+        }
+    }
+    let mut imports = sources.surveys.iter().flat_map(|survey| &survey.imports);
+    let adds_builtins = imports.any(|import| matches!(import.module, "builtins" | "gettext"));
+    let mut findings = Vec::new();
+    for (survey, names) in by_file
         .iter()
-        .filter(|(site, name)| !name.starts_with("__") && seen.insert((site.file, name)));
-    let finding = |(site, name): &(Site, String)| {
-        let survey = sources
-            .survey(site.file)
-            .filter(|survey| !survey.binds(name))?;
-        let exports = Exports::of(survey.module);
-        // Patterns, type parameters and other modules can bind names too.
-        let text = &survey.module.source.text;
-        let may_be_bound = !exports.stars.is_empty()
-            || ["case ", "builtins", &format!("[{name}")]
-                .iter()
-                .any(|sign| text.contains(sign));
-        let mut known: Vec<_> = exports.names.into_keys().collect();
-        known.sort_unstable();
-        let finding = Finding::warning(
-            Rule::UndefinedName,
-            *site,
-            format!("`{name}` is read while the pack loads, but is not defined"),
+        .filter_map(|(file, names)| Some((sources.survey(*file)?, names)))
+    {
+        let (exports, bound, text) = (
+            Exports::of(survey.module),
+            survey.bound(),
+            &survey.module.source.text,
         );
-        (!exports.open).then(|| finding.certain(!may_be_bound).suggesting(name, known))
-    };
-    names.filter_map(finding).collect()
+        // Patterns and other modules can bind names too.
+        let is_complete = exports.stars.is_empty() && !adds_builtins && !text.contains("case ");
+        let is_generic = survey
+            .classes
+            .iter()
+            .any(|class| class.type_params.is_some());
+        for (&name, &site) in names.iter().filter(|_| !exports.open) {
+            let definition = exports
+                .names
+                .get(name)
+                .filter(|binder| binder.is_class_def_stmt() || binder.is_function_def_stmt());
+            let finding = match definition.map(|definition| survey.site(*definition)) {
+                Some(below) if below > site => {
+                    let message = format!(
+                        "`{name}` is read before line {} defines it",
+                        sources.pack.line(below)
+                    );
+                    Finding::warning(Rule::UndefinedName, site, message)
+                        .help("move the definition above its use")
+                }
+                _ if bound.contains(name) || is_generic => continue,
+                _ => {
+                    let message =
+                        format!("`{name}` is read while the pack loads, but is not defined");
+                    Finding::warning(Rule::UndefinedName, site, message).suggesting(
+                        name,
+                        exports.names.keys(),
+                        findings.len(),
+                    )
+                }
+            };
+            findings.push(finding.certain(is_complete));
+        }
+    }
+    findings
 }
 
 /// Finished node classes that nothing registers, derives from or even mentions.

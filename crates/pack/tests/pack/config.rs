@@ -174,3 +174,31 @@ fn comfy_env_files_are_read_in_both_spellings() {
     folder.write("comfy-env-root.toml", "[node_packs]\n'../out' = 'a/b'");
     assert!(ComfyEnv::read(&folder.path()).is_err());
 }
+
+#[test]
+fn a_near_miss_gets_the_remedy_that_was_meant() {
+    for (config, remedy) in [
+        (
+            "[test.lanes]\nlanes = ['linux-gpu']",
+            "did you mean `linux-cuda`?",
+        ),
+        (
+            "[test.workflows]\ncpu = ['all']",
+            "write `\"all\"` with no brackets",
+        ),
+        (
+            "[test.workflows]\ntimeout = '60'",
+            "write a number of seconds",
+        ),
+    ] {
+        let help = plans(config).unwrap_err().help.clone().unwrap();
+        assert!(help.starts_with(remedy), "{help}");
+    }
+}
+
+#[test]
+fn files_beside_a_workflow_folder_has_no_effect() {
+    let folder = folder("[test.workflows]\nfiles = ['blur']");
+    let config = Config::load(&folder.path(), None).unwrap();
+    assert_eq!(config.notices[0].message, "`files` has no effect");
+}

@@ -313,6 +313,168 @@ fn what_depends_on_the_machine_is_never_called_exact() {
 }
 
 #[test]
+fn ordinary_python_under_a_guarded_import_hides_no_node() {
+    let guarded = |code: &str| {
+        format!(
+            "try:\n from .x import TABLE\nexcept ImportError: pass\n--- x.py\nclass X:\n{code}\nTABLE = {{'X': X}}"
+        )
+    };
+    finds(&[
+        (&guarded(" 'Doc'\n DESCRIPTION = __doc__"), "X"),
+        (
+            &guarded(" @property\n def a(self): pass\n @a.setter\n def a(self, a): pass"),
+            "X",
+        ),
+        (&guarded(" a = unbound"), "X ..."),
+    ]);
+}
+
+#[test]
+fn ids_follow_the_order_and_identity_that_python_keeps() {
+    finds(&[
+        (
+            "t = dict.fromkeys('abc')\ndel t['a']\nTABLE = {f'{k}{i}': A for i, k in enumerate(t)}",
+            "b0 c1",
+        ),
+        (
+            "l = ['c', 'b']\nl.sort()\nl.insert(0, 'z')\nl.reverse()\nTABLE = {''.join(l): A}",
+            "cbz",
+        ),
+        (
+            "TABLE = {sorted(['bb', 'a', 'ccc'], key=len, reverse=True)[0]: A}",
+            "ccc",
+        ),
+        (
+            "l = list('aba')\nl.remove('a')\nTABLE = {l.pop(0) + l.pop(): A}",
+            "ba",
+        ),
+        (
+            "s = t = {'a'}\nt |= {'b'}\ns.update({'c'}, {'d'})\nTABLE = dict.fromkeys(s, A)",
+            "a b c d",
+        ),
+        ("i = iter('ab')\nnext(i)\nTABLE = dict.fromkeys(i, A)", "b"),
+        (
+            "TABLE = {str(i).zfill(2): A for i in range(5, 0, -2)}",
+            "01 03 05",
+        ),
+        (
+            "import copy\nt = {'t': TABLE}\ncopy.deepcopy(t)['t']['B'] = B",
+            "A",
+        ),
+        (
+            "import itertools\nTABLE = {a + b: A for a, b in itertools.product('ab', 'c')}",
+            "ac bc",
+        ),
+        (
+            "import re\nTABLE[re.match(r'n_(\\w+)', 'n_b.py').group(1)] = B",
+            "A b",
+        ),
+        (
+            "import fnmatch\nTABLE = dict.fromkeys(fnmatch.filter(['a.py', 'b'], '*.py'), A)",
+            "a.py",
+        ),
+        (
+            "for l in open(__file__[:-11] + 'ids'): TABLE[l.strip()] = B\n--- ids\nx\ny",
+            "A x y",
+        ),
+        (
+            "try:\n assert not TABLE\n TABLE['B'] = B\nexcept AssertionError: pass",
+            "A",
+        ),
+    ]);
+}
+
+#[test]
+fn registries_are_followed_however_they_are_shared() {
+    finds(&[
+        (
+            "import functools\ndef add(c, p): TABLE[p + c.__name__] = c\n@functools.partial(add, p='p')\nclass C(Node): pass",
+            "A pC",
+        ),
+        (
+            "import functools\n@functools.lru_cache(maxsize=1)\ndef t(): return {}\nt()['B'] = B\nTABLE = t()",
+            "B",
+        ),
+        (
+            "import functools\nTABLE = functools.reduce(lambda a, b: a | b, [TABLE, {'B': B}])",
+            "A B",
+        ),
+        (
+            "class One(type):\n made = {}\n def __call__(c):\n  if c not in c.made: c.made[c] = super().__call__()\n  return c.made[c]\nclass R(metaclass=One):\n def __init__(self): self.t = {}\nR().t['B'] = B\nTABLE = R().t",
+            "B",
+        ),
+        (
+            "from dataclasses import *\n@dataclass\nclass R:\n id: str\n@dataclass\nclass S(R):\n t: dict = field(default_factory=dict)\n def __post_init__(self): self.t[self.id] = B\nS('X')\nTABLE = S('Y').t",
+            "Y",
+        ),
+        (
+            "class R:\n def __enter__(self): return TABLE\nwith R() as t: t['B'] = B",
+            "A B",
+        ),
+    ]);
+}
+
+#[test]
+fn what_code_out_of_sight_may_register_is_not_exact() {
+    finds(&[
+        ("import plugins\nplugins.fill(TABLE)", "A ..."),
+        ("import plugins\nplugins.register(B)", "A ..."),
+        ("import plugins\nplugins.describe(A)", "A"),
+        (
+            "import logging\nlogging.getLogger('x').info('%s', TABLE)",
+            "A",
+        ),
+        (
+            "import sys\nsys._getframe().f_globals['TABLE']['B'] = B",
+            "A ...",
+        ),
+        (
+            "import threading\ndef go(): TABLE['B'] = B\nthreading.Thread(target=go).start()",
+            "(B) A",
+        ),
+        (
+            "import torch\ndef go(): TABLE['B'] = B\ntorch.ready() and go()",
+            "(B) A",
+        ),
+        (
+            "import torch\ndef go(): TABLE['B'] = B\n(go if torch.ready() else print)()",
+            "A ...",
+        ),
+        (
+            "import plugins\n__import__(plugins.name())\n--- x.py\nclass X:\n def INPUT_TYPES(): pass",
+            "A ...",
+        ),
+        ("import plugins\n__import__(plugins.name())", "A"),
+        ("eval('TABLE.update(B=B)')", "A ..."),
+        (
+            "q = ['a']\nfor k in q:\n if k == 'a': q.append('b')\n TABLE[k] = B",
+            "A a ...",
+        ),
+        (
+            "try:\n import triton\n TABLE['B'] = B\nexcept ImportError: pass\n--- pyproject.toml\n[project.optional-dependencies]\nfast = ['triton']",
+            "A B?",
+        ),
+    ]);
+}
+
+#[test]
+fn settings_that_the_pack_writes_on_first_start_are_its_defaults() {
+    let read = "if json.load(open(path))['on']: TABLE['B'] = B\n--- default.json\n{\"on\": true}";
+    let start =
+        "import json, os, shutil\npath = __file__[:-11] + 'own.json'\nif not os.path.exists(path):";
+    finds(&[
+        (
+            &format!("{start} json.dump({{'on': True}}, open(path, 'w'))\n{read}"),
+            "A B?",
+        ),
+        (
+            &format!("{start} shutil.copy(__file__[:-11] + 'default.json', path)\n{read}"),
+            "A B?",
+        ),
+    ]);
+}
+
+#[test]
 fn an_unknown_set_says_where_and_why() {
     let folder =
         Folder::with("import plugins\nmore = plugins.load()\nNODE_CLASS_MAPPINGS.update(more)");

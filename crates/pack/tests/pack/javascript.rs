@@ -196,3 +196,41 @@ fn a_web_folder_that_is_not_served_is_named() {
         ),
     ]);
 }
+
+#[test]
+fn an_extension_is_read_however_its_parts_are_named() {
+    let page = |code: &str| format!("WEB_DIRECTORY = 'web'\n--- web/a.js\n{code}");
+    crate::lints(&[
+        (
+            &page(
+                "app.registerExtension({ name: 'demo.w' })\n--- web/b.js\nconst e = { name: 'demo.w' }\napp.registerExtension(e)",
+            ),
+            "web/b.js:1 duplicate-extension!",
+        ),
+        (
+            &page(
+                "const e = { name: 'demo.w' }\napp.registerExtension(e)\ne.name = f()\napp.registerExtension(e)",
+            ),
+            "",
+        ),
+        (
+            &page("x = { beforeRegisterNodeDef(t, d) { d.name == 'Gone' } }\nd.name == 'Other'"),
+            "web/a.js:1 foreign-node-hook",
+        ),
+    ]);
+}
+
+#[test]
+fn errors_that_follow_parsing_are_found() {
+    for code in [
+        "export { gone }",
+        "x.forEach(() => { continue })",
+        "log('\\033[31m')",
+        "function f(a, a) {}",
+        "x = /(/",
+        "class A { m() { this.#x } }",
+    ] {
+        let files = format!("WEB_DIRECTORY = 'web'\n--- web/a.js\n{code}");
+        crate::lints(&[(&files, "web/a.js:1 javascript-syntax!")]);
+    }
+}

@@ -47,6 +47,116 @@ fn python_is_really_parsed() {
 }
 
 #[test]
+fn declarations_of_outer_names_are_checked_as_the_compiler_does() {
+    lints(&[
+        (
+            "def f():\n x = 1\n global x",
+            "__init__.py:4 python-syntax!",
+        ),
+        ("def f(x):\n global x", "__init__.py:3 python-syntax!"),
+        ("def f():\n nonlocal x", "__init__.py:3 python-syntax!"),
+        ("def f():\n [x for x in 'a']\n global x\n global x", ""),
+        ("def f():\n def g():\n  nonlocal x\n x = 1", ""),
+    ]);
+}
+
+#[test]
+fn what_stops_the_import_is_an_error() {
+    lints(&[
+        (
+            "from .code import classes\nclasses.C",
+            "__init__.py:3 missing-name!",
+        ),
+        (
+            "from .code import x\n--- code/x.py\nfrom .y import b\na = 1\n--- code/y.py\nfrom .x import a\nb = 1",
+            "code/y.py:1 missing-name!",
+        ),
+        (
+            "from .code import x\n--- code/x.py\na = 1\nfrom .y import b\n--- code/y.py\nfrom .x import a\nb = 1",
+            "",
+        ),
+        ("x = C\nclass C: pass", "__init__.py:2 undefined-name!"),
+        (
+            "def f(a: Optional[int]): pass",
+            "__init__.py:2 undefined-name!",
+        ),
+        (
+            "from .code import x\n--- code/x.py\nfrom __future__ import annotations\ndef f(a: Optional[int]): pass",
+            "",
+        ),
+        ("NODE_CLASS_MAPPINGS = {'A', A}", "__init__.py:2 no-nodes!"),
+        (
+            "NODE_CLASS_MAPPINGS = {'A': 'A'}",
+            "__init__.py:2 node-attribute!",
+        ),
+        ("import imghdr", "__init__.py:2 undeclared-import!"),
+        (
+            "import imghdr\n--- comfy-test.toml\n[test]\npython_version = '3.12'",
+            "",
+        ),
+        (
+            "from utils import f\n--- utils/__init__.py\ndef f(): pass",
+            "__init__.py:2 global-module-name",
+        ),
+    ]);
+}
+
+#[test]
+fn what_python_can_import_is_no_error() {
+    let errors = |files: &str| {
+        let mut findings = Folder::with(&format!(
+            "import os, sys, types\nhere = os.path.dirname(__file__)\n{files}"
+        ))
+        .lint();
+        findings.retain(|finding| finding.ends_with('!'));
+        findings
+    };
+    for files in [
+        "sys.path += [here, here + '/p']\nfrom p.m import a\n--- p/p/__init__.py\n--- p/p/m.py\na = 1",
+        "sys.path += [here + '/a', here + '/b']\nimport p.m, p.n\n--- a/p/m.py\n--- b/p/n.py",
+        "sys.path.append(here)\nfrom diffusers import X\n--- diffusers/a.json\n--- requirements.txt\ndiffusers",
+        "sys.path = [here] + sys.path\nimport m\n--- m.py",
+        "sys.path[:0] = [here]\nimport m\n--- m.py",
+        "__path__.append(here + '/src')\nfrom .m import a\n--- src/m.py\na = 1",
+        "sys.modules['shim'] = types.ModuleType('shim')\nimport shim",
+        "open(here + '/made.py', 'w').write('a = 1')\nfrom .made import a",
+        "from . import m\nm.a = 1\nfrom .m import a, __spec__\n--- m.py",
+        "from .m import pi\n--- m.py\nfrom math import *",
+        "import builtins\nbuiltins.a = 1\nfrom . import m\n--- m.py\nprint(a)",
+        "x = os.times() and unbound",
+    ] {
+        assert_eq!(errors(files), [""; 0], "{files}");
+    }
+}
+
+#[test]
+fn a_node_that_may_work_is_no_error() {
+    lints(&[
+        (
+            &node("def run(self):\n if self: return (1,)\n import triton"),
+            "__init__.py:5 undeclared-import",
+        ),
+        (
+            &node("FUNCTION = 'go'\ndef __init__(self): self.go=self.run"),
+            "",
+        ),
+        (
+            &node("FUNCTION = 'go'\ndef __init__(self): self.FUNCTION = 'run'"),
+            "",
+        ),
+        (
+            &node("RETURN_TYPES = ()\ndef run(self, a): pass"),
+            "__init__.py:4 node-parameters",
+        ),
+        (
+            &node("def run(self, a=1): return (a)"),
+            "__init__.py:3 node-outputs",
+        ),
+        (&node("def run(self, a=1):\n a = (a,)\n return a"), ""),
+    ]);
+}
+
+#[test]
 fn imports_lead_somewhere() {
     lints(&[
         ("from .gone import x", "__init__.py:2 missing-module!"),
