@@ -26,8 +26,20 @@ pub struct Provenance {
     pub answers: Answers,
     /// The source as the other tool's files give it.
     pub(crate) address: Option<String>,
+    pub(crate) chosen_answers_file: Option<String>,
     /// It is that of an attachment, which is replaced.
     pub(crate) is_attached: bool,
+}
+
+impl Provenance {
+    /// As Copier has to be told with `--answers-file`, unless it is the one that it looks for.
+    fn answers_file(&self) -> Option<&String> {
+        let named = self
+            .file
+            .as_ref()
+            .filter(|name| *name != ".copier-answers.yml" && !name.ends_with(CRUFT));
+        named.or(self.chosen_answers_file.as_ref())
+    }
 }
 
 pub struct Adopted<'w> {
@@ -70,7 +82,7 @@ impl Workspace {
         };
         let mut names: Vec<_> = only.map_or_else(
             || names.filter(is_record).collect(),
-            |name| vec![name.to_owned()],
+            |name| vec![name.trim_start_matches("./").to_owned()],
         );
         // The plainest name first: it becomes the project's first template.
         names.sort_by_key(|name| (name.len(), name.clone()));
@@ -86,12 +98,12 @@ impl Workspace {
             found.address = Some(source.clone());
             if let Some(address) = source.strip_prefix("git+") {
                 *source = address.to_owned();
-            } else if !url::is_url(source)
-                && !top.join(&*source).exists()
-                && top.join("..").join(&*source).exists()
-            {
-                // Copier keeps a path as it was typed, which was often from one folder up.
-                source.insert_str(0, "../");
+            } else if !url::is_url(source) {
+                // Copier keeps a path as it was typed, which was often in a folder above.
+                let most = self.repository.prefix.matches('/').count() + 1;
+                let mut ups = (0..=most).map(|count| "../".repeat(count));
+                let up = ups.find(|up| top.join(up).join(&*source).exists());
+                source.insert_str(0, &up.unwrap_or_default());
             }
             Ok(Provenance {
                 file: Some(name.clone()),
@@ -166,6 +178,14 @@ impl Workspace {
             ..options.request(&settings, version)
         };
         let template = Template::load(&request, &options.host)?;
+        if request.version == Version::Default {
+            let message = format!(
+                "with no --ref, the project counts as having taken all of {}",
+                template.source().revision
+            );
+            let help = "if it was made from an older revision, undo this commit and name that one";
+            self.warn([Diagnostic::warning("tpl::adopt::no_revision", message).with_help(help)]);
+        }
         let init = Init {
             force: init.force || provenance.is_attached,
             id: init.id.clone().or(settings.id.clone()),
@@ -225,6 +245,7 @@ impl Project<'_> {
         Provenance {
             settings,
             answers: self.attachment.answers.clone(),
+            chosen_answers_file: self.answers_file(),
             is_attached: true,
             ..Provenance::default()
         }
@@ -262,6 +283,7 @@ impl Project<'_> {
                 .revision
                 .clone()
                 .filter(|_| template.kind == Kind::Copier && options.version == Version::Default),
+            answers_file: provenance.answers_file().cloned(),
             is_cruft: provenance
                 .file
                 .as_ref()

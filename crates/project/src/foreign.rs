@@ -7,7 +7,8 @@ use std::sync::Arc;
 use jigworks_harness::files::{self, FileRef};
 use jigworks_harness::{Diagnostic, OrDiagnostic, Result, text};
 use jigworks_template::{
-    Answers, Context, File, Inputs, Kind, Occasion, Pins, Rendering, Value, read_copier_answers,
+    Answers, Context, File, Inputs, Kind, Occasion, Pins, Rendering, Template, Value,
+    read_copier_answers,
 };
 use serde::{Deserialize, Serialize};
 
@@ -34,6 +35,8 @@ pub struct Foreign {
     pub carried: BTreeMap<String, String>,
     /// The path of Copier's answers file, and a digest of what it said.
     pub answers_file: Option<(String, String)>,
+    /// The name that it was given in place of the template's own.
+    pub chosen_answers_file: Option<String>,
     /// Answers to questions that are gone. Copier lets templates go on reading them.
     pub former: Answers,
     /// The project's absolute path at first, if a rendered file shows it.
@@ -48,6 +51,7 @@ impl Foreign {
             folder_name: self.folder_name.clone(),
             address: self.address.clone(),
             described: self.described.clone(),
+            answers_file: self.chosen_answers_file.clone(),
             is_cruft: self.is_cruft,
             destination: self.destination.clone(),
             previous: Arc::new(previous),
@@ -104,6 +108,7 @@ impl Foreign {
             folder_name: occasion.folder_name.clone(),
             address: occasion.address.clone(),
             described: said.as_ref().and_then(|(_, said)| described(said)),
+            chosen_answers_file: occasion.answers_file.clone(),
             is_cruft: occasion.is_cruft,
             is_update: occasion.update_from.is_some(),
             carried: rendering.carried.clone(),
@@ -161,6 +166,23 @@ impl Project<'_> {
                 .cloned(),
             ..occasion
         })
+    }
+
+    /// The file in which Copier keeps this template's answers, as the attachment records it.
+    pub fn answers_file(&self) -> Option<String> {
+        let origin = Origin::decode(&self.attachment.record.as_ref()?.inputs)?;
+        Some(origin.foreign?.answers_file?.0)
+    }
+
+    /// Another name for Copier's answers file, if a template beside this one uses the usual.
+    pub(crate) fn spare_answers_file(&self, template: &Template) -> Result<Option<String>> {
+        let Some(usual) = template.usual_answers_file() else {
+            return Ok(None);
+        };
+        let mut others = self.workspace.projects_in(&self.folder)?.into_iter();
+        let is_used = others
+            .any(|other| other.path != self.path && other.answers_file().as_ref() == Some(&usual));
+        Ok(is_used.then(|| format!(".copier-answers.{}.yml", self.id)))
     }
 
     /// HEAD's files, for the random values of a rendering that is not here.

@@ -117,6 +117,9 @@ impl Project<'_> {
                 self.source()
             };
             occasion = self.occasion_after(state.base.as_ref(), address)?;
+            if state.base.is_none() {
+                occasion.answers_file = self.spare_answers_file(template)?;
+            }
         }
         let inputs = self.inputs(state.taken.as_ref(), occasion, options);
         let mut made =

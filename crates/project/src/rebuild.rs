@@ -12,9 +12,14 @@ fn stale(why: &str) -> Diagnostic {
 
 impl Project<'_> {
     /// Renders what was taken again, and checks that it is the same.
-    pub(crate) fn rebuild(&self, taken: &Taken, options: &Options) -> Result<Made> {
+    pub(crate) fn rebuild(
+        &self,
+        taken: &Taken,
+        older: Option<&str>,
+        options: &Options,
+    ) -> Result<Made> {
         let origin = &taken.origin;
-        let mut made = self.render_again(origin, None, options)?;
+        let mut made = self.render_again(origin, older, options)?;
         let again = &made.rendered.origin;
         let is_same = match &taken.tree {
             Some(tree) => *tree == made.rendered.tree,

@@ -153,7 +153,7 @@ impl Project<'_> {
         let (Some(taken), Some(head), None) = (&state.taken, &state.head, &state.base) else {
             return Ok(state.base.clone());
         };
-        let rebuild = || self.rebuild(taken, options).map(|made| made.rendered);
+        let rebuild = || self.rebuild(taken, None, options).map(|made| made.rendered);
         // Rebuilding needs no project's remote, but it would run hooks a second time.
         let attempt = match (!taken.origin.ran_hooks).then(rebuild) {
             Some(Ok(rendered)) => return Ok(Some(rendered)),
@@ -162,7 +162,16 @@ impl Project<'_> {
         if let Some(rendered) = self.fetch_base(head, taken, options)? {
             return Ok(Some(rendered));
         }
-        attempt.unwrap_or_else(rebuild).map(Some).map_err(|cause| {
+        let attempt = attempt.unwrap_or_else(rebuild);
+        // The project may have changed a random value, which an older rendering still has.
+        if attempt.is_err()
+            && taken.origin.foreign.is_some()
+            && let Some(older) = self.chain_in_history(head, taken)?.tip()
+            && let Ok(made) = self.rebuild(taken, Some(&older.tree), options)
+        {
+            return Ok(Some(made.rendered));
+        }
+        attempt.map(Some).map_err(|cause| {
             let message = format!(
                 "the rendering of {} that this branch took is not here, and cannot be rebuilt",
                 taken.origin.revision()

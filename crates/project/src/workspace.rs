@@ -144,7 +144,7 @@ impl Workspace {
     }
 
     /// `folder` is empty or ends in `/`. The first template comes first.
-    pub(crate) fn projects_in(&self, folder: &str) -> Result<Vec<Project<'_>>> {
+    pub fn projects_in(&self, folder: &str) -> Result<Vec<Project<'_>>> {
         let settings = format!("{folder}.config");
         let on_disk = fs::read_dir(self.path(&settings))
             .into_iter()

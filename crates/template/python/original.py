@@ -12,6 +12,7 @@ def copier(job: dict[str, Any]) -> dict[str, Any]:
         src_path=job["address"],
         dst_path=Path(job["project"]),
         data=job["answers"],
+        answers_file=job["answers_file"] and Path(job["answers_file"]),
         defaults=True,
         overwrite=True,
         quiet=True,

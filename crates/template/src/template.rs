@@ -165,6 +165,14 @@ impl Template {
             || self.needs_original()
     }
 
+    /// Where a Copier template puts its answers unless it is told otherwise.
+    pub fn usual_answers_file(&self) -> Option<String> {
+        match &self.foreign.as_ref()?.manifest {
+            crate::foreign::Manifest::Copier(manifest) => Some(manifest.usual_answers_file()),
+            crate::foreign::Manifest::Cookiecutter(_) => None,
+        }
+    }
+
     pub fn skips_hooks(&self) -> bool {
         self.foreign
             .as_ref()

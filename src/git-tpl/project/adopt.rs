@@ -111,7 +111,17 @@ impl AdoptArgs {
         {
             return Ok(vec![project.provenance()]);
         }
-        let found = workspace.provenances(self.from.as_deref())?;
+        let mut found = workspace.provenances(self.from.as_deref())?;
+        // What an earlier run adopted does not stop the rest.
+        let attached = workspace.projects_in(&workspace.repository.prefix)?;
+        let is_new = |provenance: &Provenance| {
+            attached
+                .iter()
+                .all(|project| project.answers_file() != provenance.file)
+        };
+        if !self.force && found.iter().any(is_new) {
+            found.retain(is_new);
+        }
         match found.len() {
             0 if self.template.is_some() => Ok(vec![Provenance::default()]),
             0 => Err(Diagnostic::error(

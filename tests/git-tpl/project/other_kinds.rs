@@ -402,3 +402,76 @@ fn an_update_by_copier_that_dropped_an_answer_leaves_nothing_to_do() {
     assert_eq!(fixture.git("p", "status --porcelain"), "");
     assert_eq!(fixture.git("p", "rev-parse HEAD"), head);
 }
+
+#[test]
+fn each_copier_template_of_a_project_has_its_own_answers_file() {
+    const SECOND: &str = "p/.copier-answers.u.yml";
+    for is_adopted in [false, true] {
+        let fixture = copier("", &[]);
+        fixture.git("", "clone -q t u");
+        init(&fixture, "");
+        if is_adopted {
+            fixture.change(SECOND, "_commit: v1\n_src_path: ../u\nname: demo\n");
+            assert_eq!(fixture.json("p", "adopt")["edited"], serde_json::json!([]));
+        } else {
+            fixture.tpl("p", "init ../u --defaults").success();
+        }
+        release(&fixture, &[("from-t", "")]);
+        fixture.change("u/from-u", "");
+        fixture.git("u", "tag v2");
+        fixture.up("p");
+        assert!(fixture.exists("p/from-t") && fixture.exists("p/from-u"));
+        assert_eq!(
+            fixture.read(ANSWERS),
+            "_commit: v2\n_src_path: ../t\nname: demo\n"
+        );
+        assert_eq!(
+            fixture.read(SECOND),
+            "_commit: v2\n_src_path: ../u\nname: demo\n"
+        );
+    }
+}
+
+#[test]
+fn a_reformatted_or_deleted_answers_file_is_no_conflict() {
+    let fixture = copier("", &[]);
+    init(&fixture, "");
+    fixture.replace(ANSWERS, "_commit: v1", "---\n_commit: 'v1'");
+    fixture.commit("p");
+    release(&fixture, &[]);
+    fixture.up("p");
+    assert!(fixture.read(ANSWERS).starts_with("_commit: v2\n"));
+    fixture.git("p", "rm -q .copier-answers.yml");
+    fixture.commit("p");
+    release(&fixture, &[]);
+    fixture.up("p");
+    assert!(!fixture.exists(ANSWERS));
+}
+
+#[test]
+fn adoption_finds_a_path_that_was_typed_at_the_top_and_warns_of_a_guess() {
+    let fixture = copier("", &[]);
+    fixture.change(
+        "p/svc/a/.copier-answers.yml",
+        "_commit: v1\n_src_path: ../t\n",
+    );
+    fixture.tpl("p/svc/a", "adopt --defaults").success();
+    fixture
+        .tpl("p", "adopt ../t --defaults")
+        .success()
+        .says("with no --ref");
+}
+
+#[test]
+fn a_squashed_rendering_is_rebuilt_after_the_project_changed_a_random_value() {
+    let fixture = copier("", &[("key.jinja", "{{ range(99999) | random }}\n")]);
+    init(&fixture, "");
+    release(&fixture, &[("new", "")]);
+    fixture.up("p");
+    fixture.git("p", "reset --soft HEAD~");
+    fixture.change("p/key", "rotated\n");
+    fixture.git("p", "update-ref -d refs/tpl/t");
+    release(&fixture, &[("new", "2")]);
+    fixture.up("p");
+    assert_eq!(fixture.read("p/key"), "rotated\n");
+}

@@ -66,7 +66,7 @@ impl Project<'_> {
             )?;
             (tree, made)
         } else {
-            let made = self.rebuild(taken, options)?;
+            let made = self.rebuild(taken, None, options)?;
             (made.rendered.tree.clone(), made)
         };
         let selector = select::Selector::new(

@@ -171,7 +171,24 @@ impl Project<'_> {
             self.placed(&theirs)?,
         ];
         let [base, theirs] = self.workspace.as_committed([base, theirs], &ours)?;
-        let merged = store.merge(&base, [&ours, &theirs], ["HEAD", &self.ref_name()])?;
+        let merge =
+            |base: &str, ours: &str| store.merge(base, [ours, &theirs], ["HEAD", &self.ref_name()]);
+        let mut merged = merge(&base, &ours)?;
+        // Copier overwrites its answers file, however a formatter left it. What it said is in the rendering already.
+        let foreign = rendered.origin.foreign.as_ref();
+        if let Some((name, _)) = foreign.and_then(|foreign| foreign.answers_file.as_ref())
+            && let path = format!("{}{name}", self.folder)
+            && store.at(&base, &path)?.is_some()
+            && merged.conflicts().contains(&path)
+        {
+            let new = store.at(&theirs, &path)?;
+            let kept = store.at(&ours, &path)?.and(new.clone());
+            merged = merge(
+                &store.edit(&base, [(&path, new)])?,
+                &store.edit(&ours, [(&path, kept)])?,
+            )?;
+            preview.is_adjusted = true;
+        }
         Ok(Preview {
             tree: self.graft(&preview.from, &self.part_of(&merged.tree)?)?,
             conflicts: merged.conflicts(),

@@ -66,11 +66,14 @@ pub(crate) fn forget(sight: &Sight<'_>, name: &str) {
 }
 
 impl Manifest {
+    pub fn usual_answers_file(&self) -> String {
+        let written = self.document.text("_answers_file");
+        written.unwrap_or_else(|| ".copier-answers.yml".to_owned())
+    }
+
     pub(super) fn answers_file(&self, sight: &Sight<'_>) -> Result<String> {
-        let written = self
-            .document
-            .text("_answers_file")
-            .unwrap_or_else(|| ".copier-answers.yml".to_owned());
+        let chosen = sight.occasion().answers_file.clone();
+        let written = chosen.unwrap_or_else(|| self.usual_answers_file());
         Ok(foreign::folder_path(
             &sight.text(&written, &self.document.place("_answers_file"))?,
         ))

@@ -47,6 +47,8 @@ pub struct Occasion {
     pub address: Option<String>,
     /// Stands in for Copier's `_commit`.
     pub described: Option<String>,
+    /// As Copier's `--answers-file`.
+    pub answers_file: Option<String>,
     /// Gives Cookiecutter the context that cruft gives it.
     pub is_cruft: bool,
     /// For an update, the template's commit before it.

@@ -196,6 +196,7 @@ pub(super) fn render(sight: &Sight<'_>) -> Result<Rendering> {
     });
     let top = match &foreign.manifest {
         Manifest::Copier(_) => {
+            job["answers_file"] = json!(sight.occasion().answers_file);
             job["described"] = json!(sight.get("_commit").as_ref().map(from_python).transpose()?);
             ""
         }
