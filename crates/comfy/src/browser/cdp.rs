@@ -40,7 +40,7 @@ const PLACES: [&str; 4] = [
     r"C:\Program Files\Google\Chrome\Application\chrome.exe",
     r"C:\Program Files (x86)\Microsoft\Edge\Application\msedge.exe",
 ];
-const FLAGS: [&str; 18] = [
+const FLAGS: [&str; 20] = [
     "--headless",
     "--remote-debugging-port=0",
     "--no-startup-window",
@@ -59,6 +59,10 @@ const FLAGS: [&str; 18] = [
     "--password-store=basic",
     "--use-mock-keychain",
     "--lang=en-US",
+    "--disk-cache-size=1",
+    // Parts of the browser's own window, each of which would start a renderer that nobody sees.
+    "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,InitialWebUI,\
+     PreloadTopChromeWebUI,SpareRendererForSitePerProcess",
 ];
 
 pub fn find(settings: &Settings) -> Result<PathBuf> {

@@ -266,6 +266,8 @@ fn install(venv: &Venv, uv: &Uv, recipe: &Recipe<'_>, progress: Progress<'_>) ->
     )?;
     let mut import = venv.interpreter().command(&venv.folder);
     import.args(["-c", "import torch, torchvision, torchaudio"]);
+    // A Python that uv fetched has no bytecode for its standard library until something may write it.
+    import.env_remove("PYTHONDONTWRITEBYTECODE");
     let failure = Problem::error(
         FAILED,
         "torch, torchvision and torchaudio do not load together",
