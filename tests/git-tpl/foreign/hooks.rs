@@ -100,3 +100,14 @@ fn python_extensions_need_trust_whatever_else_is_skipped() {
     sandbox.tpl("", "questions t").success();
     sandbox.tpl("", "lint t").success();
 }
+
+#[test]
+fn code_can_ask_git_for_the_templates_commit() {
+    let sandbox = copier(
+        "_tasks: ['git -C \"{{ _copier_conf.src_path }}\" log -1 --format=%H > commit']",
+        &[],
+    );
+    let commit = sandbox.commit("t");
+    render(&sandbox, "--trust").success();
+    assert_eq!(sandbox.read("out/commit").trim(), commit.trim());
+}

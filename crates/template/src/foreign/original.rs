@@ -183,7 +183,7 @@ pub(super) fn render(sight: &Sight<'_>) -> Result<Rendering> {
     let (foreign, template, session) = (sight.foreign, sight.template(), sight.session);
     let scratch = Scratch::new(&sight.folder_name())?;
     let mut runner = sight.runner(&scratch);
-    foreign.shelf.write_to(&scratch.template())?;
+    sight.check_out(&scratch.template())?;
     let mut job = json!({
         "kind": template.kind,
         "project": scratch.project,

@@ -1,7 +1,7 @@
 //! What surrounds the rendering of files: kept random values, hooks, and the original tool.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 
 use jigworks_harness::{Diagnostic, OrDiagnostic, Result, files, text};
@@ -63,6 +63,36 @@ impl<'a> Sight<'a> {
             clock: Some(self.session.pins.seconds()),
             output: String::new(),
         }
+    }
+
+    /// A copy of the template, with enough of a repository that its code can ask Git for the commit.
+    pub(super) fn check_out(&self, folder: &Path) -> Result<()> {
+        self.foreign.shelf.write_to(folder)?;
+        let source = self.template().source();
+        let (Some(repository), Some(commit)) = (&source.repository, &source.revision.commit) else {
+            return Ok(());
+        };
+        let format = if commit.len() == 64 { "sha256" } else { "sha1" };
+        let parts = [
+            ("HEAD", commit.clone()),
+            (
+                "config",
+                format!(
+                    "[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = {format}"
+                ),
+            ),
+            (
+                "objects/info/alternates",
+                repository.git_dir.join("objects").display().to_string(),
+            ),
+        ];
+        let own = folder.join(".git");
+        let written = std::fs::create_dir_all(own.join("refs")).and_then(|()| {
+            parts.into_iter().try_for_each(|(name, text)| {
+                files::write_atomically(&own.join(name), (text + "\n").as_bytes())
+            })
+        });
+        written.or_diagnostic(SCRATCH, || "cannot copy the template")
     }
 
     /// From the places of a scratch folder to the real ones.
@@ -237,7 +267,7 @@ impl Context {
         let mut code = plan.all().map(Hook::code).collect::<Vec<_>>().join("\n");
         let reads_template = code.contains(&copy);
         if reads_template {
-            foreign.shelf.write_to(&scratch.template())?;
+            sight.check_out(&scratch.template())?;
         }
         let mut known = self.known_text(if shifted.is_empty() {
             &rendering.files

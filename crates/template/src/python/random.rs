@@ -142,7 +142,7 @@ impl Draws {
     }
 
     /// `bound` is not zero.
-    pub(super) fn below(&self, bound: usize) -> usize {
+    pub(super) fn below(&self, bound: u128) -> u128 {
         self.has_drawn.store(true, Ordering::Relaxed);
         let count = self.count.fetch_add(1, Ordering::Relaxed);
         let digest = Sha256::new()
@@ -153,12 +153,16 @@ impl Draws {
         let number = digest[..15]
             .iter()
             .fold(0_u128, |number, &byte| number << 8 | u128::from(byte));
-        usize::try_from((number + u128::from(self.is_shifted)) % bound as u128).unwrap_or(0)
+        (number + u128::from(self.is_shifted)) % bound
+    }
+
+    pub(super) fn index(&self, length: usize) -> usize {
+        usize::try_from(self.below(length as u128)).unwrap_or(0)
     }
 
     pub(super) fn letters(&self, count: usize, alphabet: &str) -> String {
         (0..count)
-            .map(|_| char::from(alphabet.as_bytes()[self.below(alphabet.len())]))
+            .map(|_| char::from(alphabet.as_bytes()[self.index(alphabet.len())]))
             .collect()
     }
 }

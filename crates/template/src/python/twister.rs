@@ -64,16 +64,14 @@ impl Twister {
     }
 
     /// `bound` is not zero.
-    pub fn below(&mut self, bound: usize) -> usize {
+    pub fn below(&mut self, bound: u128) -> u128 {
         let bits = bound.ilog2() + 1;
         loop {
             let parts = (0..bits)
                 .step_by(32)
-                .map(|low| u64::from(self.word() >> (32 - (bits - low).min(32))) << low);
-            if let Some(number) = usize::try_from(parts.sum::<u64>())
-                .ok()
-                .filter(|number| *number < bound)
-            {
+                .map(|low| u128::from(self.word() >> (32 - (bits - low).min(32))) << low);
+            let number = parts.sum();
+            if number < bound {
                 return number;
             }
         }

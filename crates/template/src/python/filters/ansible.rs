@@ -143,7 +143,7 @@ pub(super) const FILTERS: Table = &[
         let (mut below, mut all) = (draws(state, call.one("seed")?)?, items(value)?);
         (1..all.len())
             .rev()
-            .for_each(|index| all.swap(index, below(index + 1)));
+            .for_each(|index| all.swap(index, position(&mut below, index + 1)));
         Ok(list(all))
     }),
     ("random_mac", |state, value, call| {
@@ -217,7 +217,7 @@ fn to_uuid(_: &mut State, value: &Value, _: &Call<'_>) -> Result {
 }
 
 /// Gives numbers below a bound: Python's own if there is a seed.
-fn draws(state: &State, seed: Argument<'_>) -> Result<Box<dyn FnMut(usize) -> usize>> {
+fn draws(state: &State, seed: Argument<'_>) -> Result<Box<dyn FnMut(u128) -> u128>> {
     if let Some(mut twister) = seed.given().map(Twister::new).transpose()? {
         return Ok(Box::new(move |bound| twister.below(bound)));
     }
@@ -225,24 +225,28 @@ fn draws(state: &State, seed: Argument<'_>) -> Result<Box<dyn FnMut(usize) -> us
     Ok(Box::new(move |bound| draws.below(bound)))
 }
 
+fn position(below: &mut dyn FnMut(u128) -> u128, length: usize) -> usize {
+    usize::try_from(below(length as u128)).unwrap_or(0)
+}
+
 fn random(state: &mut State, value: &Value, call: &Call<'_>) -> Result {
     let [start, step, seed] = call.bind(["start", "step", "seed"])?;
     let mut below = draws(state, seed)?;
-    let Some(end) = value.as_i64().filter(|_| value.is_integer()) else {
+    let Some(end) = object::integer(value) else {
         let all = items(value)?;
         return if all.is_empty() {
             fail("there is nothing to choose from")
         } else {
-            Ok(all[below(all.len())].clone())
+            Ok(all[position(&mut below, all.len())].clone())
         };
     };
     let (start, step) = (
         i128::from(start.integer_or(0)?),
         i128::from(step.integer_or(1)?.max(1)),
     );
-    match usize::try_from((i128::from(end) - start + step - 1) / step) {
+    match u128::try_from(end.saturating_sub(start).saturating_add(step - 1) / step) {
         Ok(count @ 1..) => Ok(crate::python::operators::whole(
-            start + step * below(count) as i128,
+            start + step * below(count).cast_signed(),
         )),
         _ => fail("there is nothing to choose from"),
     }

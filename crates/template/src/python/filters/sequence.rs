@@ -27,7 +27,7 @@ pub(super) const FILTERS: Table = &[
     }),
     ("random", |state, value, _| match &items(value)?[..] {
         [] => Ok(Value::UNDEFINED),
-        all => Ok(all[Draws::of(state)?.below(all.len())].clone()),
+        all => Ok(all[Draws::of(state)?.index(all.len())].clone()),
     }),
     ("reverse", |_, value, _| match value.as_str() {
         Some(text) => Ok(text.chars().rev().collect::<String>().into()),
@@ -175,7 +175,8 @@ fn join(state: &mut State, value: &Value, call: &Call<'_>) -> Result {
     })
 }
 
-fn sort(_: &mut State, value: &Value, call: &Call<'_>) -> Result {
+fn sort(state: &mut State, value: &Value, call: &Call<'_>) -> Result {
+    state.consume_fuel(value.len().unwrap_or(0) as u64 * 4)?;
     let [reverse, is_exact, attribute] = call.bind(["reverse", "case_sensitive", "attribute"])?;
     let paths: Vec<Option<Value>> = match attribute.given().and_then(Value::as_str) {
         Some(paths) => paths.split(',').map(|path| Some(path.into())).collect(),

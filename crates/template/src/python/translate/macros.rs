@@ -97,6 +97,7 @@ impl<'a> Translator<'a> {
 
     pub(super) fn include(&mut self) -> Parsed<()> {
         let name = self.expression()?;
+        self.has_included = true;
         let mut options = "";
         if self.eat("ignore") {
             self.expect("missing")?;

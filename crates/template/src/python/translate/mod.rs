@@ -105,6 +105,7 @@ pub fn translate(source: &str, syntax: &Syntax, is_for_reading: bool) -> Parsed<
         scopes: 0,
         met: HashSet::new(),
         hidden: Vec::new(),
+        has_included: false,
     };
     translator.body(&[], 0)?;
     let hidden = translator.hidden.iter().filter(|_| !is_for_reading);
@@ -140,6 +141,8 @@ struct Translator<'a> {
     met: HashSet<&'a str>,
     /// The names that start out undefined, whatever the context holds.
     hidden: Vec<&'a str>,
+    /// An included file would still see the context's value of those.
+    has_included: bool,
 }
 
 impl<'a> Translator<'a> {

@@ -330,7 +330,7 @@ impl Translator<'_> {
         // A name that the top level sets before it reads it is undefined until then, within blocks too.
         for name in names {
             let is_first = self.scopes == 0 && self.met.insert(name);
-            if is_first && self.depth == 1 && self.read.contains(&name) {
+            if is_first && self.depth == 1 && !self.has_included && self.read.contains(&name) {
                 self.hidden.push(name);
             }
         }
