@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use super::value::{Binding, Code, Function, Kind, ObjectId, Value};
 use super::{Arguments, Machine, Outcome, Raise, files};
+use crate::{comfyui, python};
 
 /// What a class inherits from ComfyUI's V3 base class.
 const V3_MEMBERS: [&str; 6] = [
@@ -14,6 +15,17 @@ const V3_MEMBERS: [&str; 6] = [
     "GET_SCHEMA",
     "define_schema",
 ];
+
+/// Whether a value is from outside the pack, and not from where nodes and their bases are.
+pub(super) fn is_of_library(value: &Value) -> bool {
+    matches!(value, Value::External(name) if !name.ends_with(".ComfyNode")
+        && !matches!(python::top(name), "nodes" | "comfy_extras" | "custom_nodes"))
+}
+
+/// Whether a base class is known to bring none of a node's members, as a third party's may.
+fn is_plain_base(base: &Value) -> bool {
+    matches!(base, Value::External(name) if python::stdlib::is_module(name) || comfyui::installs(name) || python::top(name) == "comfy")
+}
 
 impl Machine<'_> {
     pub fn attribute(&mut self, owner: &Value, name: &str) -> Outcome {
@@ -62,7 +74,14 @@ impl Machine<'_> {
             return Ok(Some(Value::Dict(names)));
         }
         Ok(match self.heap.objects[object].kind.clone() {
-            Kind::Class(_) if matches!(name, "__subclasses__" | "GET_SCHEMA") => Some(method()),
+            Kind::Class(_) if name == "__subclasses__" => Some(method()),
+            Kind::Class(_)
+                if name == "GET_SCHEMA"
+                    && (self.is_v3(object)
+                        || self.heap.inherited(object, "define_schema").is_some()) =>
+            {
+                Some(method())
+            }
             Kind::Class(_) if name == "__doc__" => Some(self.unknown()),
             Kind::Class(class) => match class.metaclass {
                 Some(metaclass)
@@ -90,7 +109,7 @@ impl Machine<'_> {
             _ if own.is_some() => own,
             Kind::Module(_) => {
                 let open = self.heap.dicts[names].open.is_some()
-                    || crate::python::MODULE_ATTRIBUTES.contains(&name) && name != "__path__"
+                    || python::MODULE_ATTRIBUTES.contains(&name) && name != "__path__"
                     || self.heap.dicts[names].get("__getattr__").is_some();
                 open.then(|| self.unknown())
             }
@@ -201,16 +220,20 @@ impl Machine<'_> {
 
     pub(super) fn has_attribute(&mut self, owner: &Value, name: &str) -> Outcome<Option<bool>> {
         // Packs look through all names of a module for nodes; those of libraries are none.
-        let is_of_library = match (owner, self.heap.kind(owner)) {
-            (Value::External(origin), _) => !matches!(
-                crate::python::top(origin),
-                "nodes" | "comfy_extras" | "comfy_api" | "custom_nodes"
-            ),
+        let is_no_node = match (owner, self.heap.kind(owner)) {
+            (Value::External(_), _) => is_of_library(owner),
+            (_, Some((object, Kind::Class(class)))) => {
+                let is_open = |base| self.heap.names(base).open.is_some();
+                self.heap.inherited(object, name).is_none()
+                    && class.metaclass.is_none()
+                    && class.foreign.iter().all(is_plain_base)
+                    && !self.heap.lineage(object).any(is_open)
+            }
             (_, kind) => {
                 matches!(kind, Some((_, Kind::Record(kind, _))) if kind.starts_with("logging."))
             }
         };
-        if is_of_library
+        if is_no_node
             && (V3_MEMBERS.contains(&name)
                 || name.starts_with("NODE_") && name != "NODE_CLASS_MAPPINGS")
         {

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use ruff_python_ast as ast;
 
+use super::attribute::is_of_library;
 use super::value::{Class, DictId, Kind, ObjectId, Scope, Shape, Value};
 use super::{Arguments, Frame, Machine, Outcome};
 
@@ -352,6 +353,11 @@ impl<'a> Machine<'a> {
             return match (class, parent) {
                 (Value::External(_), Value::Object(_)) => Some(false),
                 (Value::External(class), Value::External(parent)) if class == parent => Some(true),
+                (_, Value::External(parent))
+                    if parent.ends_with(".ComfyNode") && is_of_library(class) =>
+                {
+                    Some(false)
+                }
                 (Value::External(class), Value::External(parent))
                     if !class.contains('.') && !parent.contains('.') =>
                 {

@@ -188,10 +188,12 @@ impl<'a> Load<'a> {
         let list = self.machine.heap.lists[list].clone();
         self.gaps.extend(list.open);
         for item in list.items {
-            let schema = self.machine.invoke(&item.value, "define_schema");
-            let id = schema
-                .as_ref()
-                .and_then(|schema| contract::field(&self.machine, schema, 0, "node_id"));
+            // ComfyUI asks for `GET_SCHEMA`, which a V1 class can be given.
+            let schema = self.machine.invoke(&item.value, "GET_SCHEMA");
+            let id = schema.as_ref().and_then(|schema| {
+                contract::field(&self.machine, schema, 0, "node_id")
+                    .or_else(|| self.machine.attribute(schema, "node_id").ok())
+            });
             let Some(id) = id.as_ref().and_then(|id| self.machine.as_text(id)) else {
                 self.unknown(id.or(schema).as_ref(), item.site, UNKNOWN_ID);
                 continue;

@@ -347,7 +347,7 @@ impl<'a> Visitor<'a> for Walk<'a> {
             self.checker = checker;
         }
         let context = match expression {
-            Expr::Name(name) if name.ctx.is_store() => return self.bind(&name.id),
+            Expr::Name(name) if !name.ctx.is_load() => return self.bind(&name.id),
             Expr::Name(name) => return self.mention(&name.id),
             Expr::StringLiteral(string) => return self.survey.strings.push(string),
             Expr::Attribute(attribute) => {

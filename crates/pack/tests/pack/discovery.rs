@@ -475,6 +475,28 @@ fn settings_that_the_pack_writes_on_first_start_are_its_defaults() {
 }
 
 #[test]
+fn a_search_through_modules_passes_over_what_libraries_brought() {
+    let module = "--- x.py\nfrom PIL import Image\nfrom collections.abc import Mapping\nfrom comfy_api.latest import io\nclass Lazy(Mapping): pass\nclass X(io.ComfyNode):\n def execute(cls): pass";
+    let search = |test: &str| {
+        format!(
+            "import inspect\nfrom . import x\nTABLE = {{n: c for n, c in inspect.getmembers(x, inspect.isclass) if {test}}}\n{module}"
+        )
+    };
+    finds(&[
+        (&search("issubclass(c, x.io.ComfyNode)"), "X"),
+        (&search("hasattr(c, 'INPUT_TYPES')"), "X"),
+    ]);
+}
+
+#[test]
+fn an_extension_may_list_classes_that_were_given_a_schema() {
+    finds(&[(
+        "from types import SimpleNamespace\ndel TABLE\nif not hasattr(B, 'GET_SCHEMA'): B.GET_SCHEMA = lambda: SimpleNamespace(node_id='X')\nclass E:\n async def get_node_list(self): return [B]\ncomfy_entrypoint = E",
+        "X",
+    )]);
+}
+
+#[test]
 fn an_unknown_set_says_where_and_why() {
     let folder =
         Folder::with("import plugins\nmore = plugins.load()\nNODE_CLASS_MAPPINGS.update(more)");

@@ -57,6 +57,7 @@ fn declarations_of_outer_names_are_checked_as_the_compiler_does() {
         ("def f():\n nonlocal x", "__init__.py:3 python-syntax!"),
         ("def f():\n [x for x in 'a']\n global x\n global x", ""),
         ("def f():\n def g():\n  nonlocal x\n x = 1", ""),
+        ("def f():\n def g():\n  nonlocal x\n del x", ""),
     ]);
 }
 
