@@ -51,13 +51,12 @@ impl Machine<'_> {
 
     fn replace(&mut self, dict: DictId, key: Rc<str>, entry: Option<Entry>) -> Option<Entry> {
         let entries = &mut self.heap.dicts[dict].entries;
-        match entry {
-            Some(entry) => entries.insert(key, entry),
-            None => {
-                let (position, _, old) = entries.shift_remove_full(&key)?;
-                self.spent += (entries.len() - position) / 16;
-                Some(old)
-            }
+        if let Some(entry) = entry {
+            entries.insert(key, entry)
+        } else {
+            let (position, _, old) = entries.shift_remove_full(&key)?;
+            self.spent += (entries.len() - position) / 16;
+            Some(old)
         }
     }
 

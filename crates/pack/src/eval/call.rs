@@ -116,7 +116,7 @@ impl<'a> Machine<'a> {
         let parameters = definition
             .parameters
             .iter()
-            .filter_map(|parameter| parameter.annotation());
+            .filter_map(ruff_python_ast::AnyParameterRef::annotation);
         let mut parts: Vec<&Expr> = parameters.chain(definition.returns.as_deref()).collect();
         while let Some(part) = parts.pop() {
             match part {

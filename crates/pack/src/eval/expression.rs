@@ -49,12 +49,11 @@ impl<'a> Machine<'a> {
             Expr::Name(name) => self.look_up(name)?,
             Expr::Attribute(attribute) => {
                 let owner = self.evaluate(&attribute.value)?;
-                match self.find_attribute(&owner, &attribute.attr)? {
-                    Some(value) => value,
-                    None => {
-                        self.note_absent(&owner, &attribute.attr, false);
-                        self.fail(Raise::Attribute)?
-                    }
+                if let Some(value) = self.find_attribute(&owner, &attribute.attr)? {
+                    value
+                } else {
+                    self.note_absent(&owner, &attribute.attr, false);
+                    self.fail(Raise::Attribute)?
                 }
             }
             Expr::Call(call) => self.call_expression(call)?,

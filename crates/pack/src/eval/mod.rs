@@ -17,6 +17,7 @@ mod functional;
 mod import;
 mod library;
 mod list;
+mod module;
 mod operator;
 mod pattern;
 mod statement;
