@@ -134,7 +134,7 @@ fn an_unknown_name_is_an_error_with_a_suggestion() {
     let faults = [
         ("[test]\nlevles = 'all'", "levels"),
         ("[test]\nlevels = ['exection']", "execution"),
-        ("[test.lanes]\nlanes = ['linux-gpu']", "linux-cpu"),
+        ("[test.lanes]\nlanes = ['linux-gpu']", "linux-cuda"),
         ("[test.platforms]\nwindws = true", "windows"),
         ("\n[test.macso]", "macos"),
         ("[test.linux]\nterminl = 'validation'", "terminal"),
