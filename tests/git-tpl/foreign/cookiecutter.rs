@@ -144,3 +144,11 @@ fn no_answer_leads_out_of_the_project() {
         );
     }
 }
+
+#[test]
+fn an_undefined_variable_is_named_even_if_strings_have_such_a_method() {
+    let sandbox = cookiecutter("", &[("a", "{{ cookiecutter.title }}")]);
+    render(&sandbox, "")
+        .exits(1)
+        .says("`cookiecutter.title` is undefined");
+}

@@ -9,6 +9,9 @@ use minijinja::{Error, ErrorKind, Value};
 pub const EXPRESSION: &str = "tpl::eval::expression";
 pub const LIMIT: &str = "tpl::eval::limit";
 
+pub const HOW_TO_INCLUDE: &str = "give its path from the template's top, or for Cookiecutter from the project's \
+    folder; with template.toml it has to be a `.jinja` file outside the root";
+
 pub const LONGEST_STRING: usize = 32 << 20;
 pub const MOST_ITEMS: usize = 1_000_000;
 pub const DEEPEST: usize = 100;
@@ -89,9 +92,7 @@ pub fn describe(error: &Error) -> Diagnostic {
         | ErrorKind::UnknownTest
         | ErrorKind::UnknownFunction
         | ErrorKind::UnknownMethod => "check its spelling",
-        ErrorKind::TemplateNotFound => {
-            "name a `.jinja` file outside the root, by its path from the template's top"
-        }
+        ErrorKind::TemplateNotFound => HOW_TO_INCLUDE,
         _ => "correct this expression",
     };
     Diagnostic::error(EXPRESSION, message).with_help(help)

@@ -25,7 +25,9 @@ use std::sync::Arc;
 pub(crate) use convert::{from_jinja, to_jinja};
 pub(crate) use dialect::Dialect;
 pub(crate) use engine::{Engine, Names, Partial, Partials, Settings};
-pub(crate) use error::{DEEPEST, LONGEST_STRING, MOST_ITEMS, describe, failure, too_large};
+pub(crate) use error::{
+    DEEPEST, HOW_TO_INCLUDE, LONGEST_STRING, MOST_ITEMS, describe, failure, too_large,
+};
 pub(crate) use evaluation::Evaluation;
 pub(crate) use facts::{Facts, Mention, Read};
 use jigworks_harness::{Location, Result};

@@ -229,9 +229,7 @@ impl<'a> Checker<'a> {
                     "tpl::lint::missing_partial",
                     format!("there is no partial `{name}`"),
                 )
-                .with_help(
-                    "name a `.jinja` file outside the root, by its path from the template's top",
-                )
+                .with_help(jinja::HOW_TO_INCLUDE)
                 .suggesting(name, self.core.partials.keys());
                 (finding, span.clone())
             });

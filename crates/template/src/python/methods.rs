@@ -20,10 +20,10 @@ fn is_among(names: &str, name: &str) -> bool {
     names.split(' ').any(|known| known == name)
 }
 
-pub(super) fn is_method(name: &str) -> bool {
-    [OF_STRINGS, OF_LISTS, OF_DICTIONARIES]
-        .iter()
-        .any(|names| is_among(names, name))
+/// Whether `subject.name` may be a method. Where it cannot, an error can still name the subject.
+pub(super) fn is_method(subject: &str, name: &str) -> bool {
+    is_among(OF_DICTIONARIES, name)
+        || (subject != "cookiecutter" && (is_among(OF_STRINGS, name) || is_among(OF_LISTS, name)))
 }
 
 pub(super) fn call(state: &mut State, value: &Value, name: &str, arguments: &[Value]) -> Result {

@@ -278,7 +278,7 @@ impl Translator<'_> {
         } else if INTERNALS.contains(&name) {
             let message = format!("the Python attribute `{name}` is not supported");
             return Err(SyntaxError::new(offset, message));
-        } else if !self.is("(") && !self.is_for_reading && is_method(name) {
+        } else if !self.is("(") && !self.is_for_reading && is_method(&code.0, name) {
             code = code.filtered(format_args!("__method({})", literal(name)));
         }
         Ok(code.followed(format_args!(".{name}")))
