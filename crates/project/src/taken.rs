@@ -100,8 +100,12 @@ impl Project<'_> {
             }
         }
         if let Some(taken) = &mut recorded {
-            if let Some(newer) = self.overtaken(taken, marked.last(), &head.id)? {
-                return Ok(Some(newer));
+            // Each side of a merge may have one, and their dates do not say which took more.
+            let trailer = self.taken_trailer("");
+            for taker in marked.iter().filter(|c| c.message.contains(&trailer)) {
+                if let Some(newer) = self.overtaken(taken, taker, &head.id)? {
+                    return Ok(Some(newer));
+                }
             }
             taken.commit = self.commit_of(taken, &marked)?;
         }
@@ -110,13 +114,8 @@ impl Project<'_> {
 
     /// The later rendering that the commit `taker` merged, if no revert brought the older record
     /// back: then a merge of two branches did, and its files have the later one all the same.
-    fn overtaken(
-        &self,
-        recorded: &Taken,
-        taker: Option<&Commit>,
-        head: &str,
-    ) -> Result<Option<Taken>> {
-        let Some(id) = taker.and_then(|commit| commit.parents.get(1)) else {
+    fn overtaken(&self, recorded: &Taken, taker: &Commit, head: &str) -> Result<Option<Taken>> {
+        let Some(id) = taker.parents.get(1) else {
             return Ok(None);
         };
         let chain = self.pure_chain(id)?;

@@ -1,6 +1,7 @@
 //! Clones, squashes, rebases, reverts, branches and monorepos.
 
 use super::fixture::{CONFIG, Fixture, MANIFEST, readme};
+use crate::support::Ran;
 
 /// A project that has edited one rendered file and deleted the other.
 fn customised() -> Fixture {
@@ -410,16 +411,21 @@ fn a_merge_of_two_branches_keeps_what_each_took() {
 
 #[test]
 fn a_record_that_was_resolved_to_the_older_side_gives_way() {
-    let fixture = customised();
-    update_on_a_branch(&fixture, "v2");
-    fixture.bump("v3");
-    fixture.up("p");
-    fixture.git("p", "switch -q topic");
-    fixture.git("p", "merge -Xours main");
-    fixture.tpl("p", "status").success();
-    fixture.bump("v4");
-    fixture.up("p");
-    assert_eq!(fixture.read("p/README.md"), readme("mine", "v4"));
+    // Git lists the two sides by date, and a clock may put either first.
+    for date in ["2001-01-01T00:00:00Z", "2091-01-01T00:00:00Z"] {
+        let fixture = customised();
+        update_on_a_branch(&fixture, "v2");
+        fixture.bump("v3");
+        let mut update = fixture.command("p", "git");
+        update.args(["tpl", "update", "--defaults", "--merge"]);
+        Ran::of(update.env("GIT_COMMITTER_DATE", date)).success();
+        fixture.git("p", "switch -q topic");
+        fixture.git("p", "merge -Xours main");
+        fixture.tpl("p", "status").success();
+        fixture.bump("v4");
+        fixture.up("p");
+        assert_eq!(fixture.read("p/README.md"), readme("mine", "v4"));
+    }
 }
 
 #[test]
