@@ -71,6 +71,10 @@ impl Workspace {
                 .with_help(format!("use one of {}", text::quoted(ids)))
                 .suggesting(id, ids);
         }
+        if self.journal_path().exists() {
+            return error("no template is attached here: its first merge was not finished")
+                .with_help("run `git tpl merge`, which has kept its answers");
+        }
         let path = format!("{}{ATTACHMENT}", self.repository.prefix);
         let options = [
             "log",

@@ -38,7 +38,12 @@ impl StatusArgs {
             let (mut payloads, mut is_pending) = (Vec::new(), false);
             let projects = workspace.projects(self.id.get())?;
             let (statuses, edited) = rayon::join(
-                || Vec::from_iter(projects.iter().map(|project| project.status(&options))),
+                || {
+                    projects
+                        .iter()
+                        .map(|project| project.status(&options))
+                        .collect::<Vec<_>>()
+                },
                 // Only JSON reports it, and it costs as much as the project is large.
                 || global.json.then(|| workspace.edited_paths()).transpose(),
             );

@@ -88,6 +88,7 @@ fn an_aborted_init_resumes_with_its_answers() {
         .tpl("p", "init ../t --defaults --answer name=kept")
         .exits(1);
     fixture.git("p", "merge --abort");
+    fixture.tpl("p", "status").exits(1).says("kept its answers");
     fixture.tpl("p", "init ../t --defaults").exits(1);
     assert_eq!(fixture.read("p/README.md"), readme("kept", "v1"));
 }

@@ -29,7 +29,7 @@ pub(super) struct Journal {
 }
 
 impl Workspace {
-    fn journal_path(&self) -> PathBuf {
+    pub(crate) fn journal_path(&self) -> PathBuf {
         self.repository.git_dir.join("tpl-merge.json")
     }
 
