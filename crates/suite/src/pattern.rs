@@ -88,7 +88,7 @@ impl Pattern {
 }
 
 /// A path's folders, then the path itself.
-pub(crate) fn and_folders(path: &str) -> impl Iterator<Item = &str> {
+fn and_folders(path: &str) -> impl Iterator<Item = &str> {
     let folders = path.match_indices('/').map(|(index, _)| &path[..index]);
     folders.chain([path])
 }

@@ -62,6 +62,18 @@ fn share_little(files: &[SourceFile], engine: &Engine) -> bool {
 }
 
 impl Compiled {
+    /// For each folder, whether one of the names is somewhere below it.
+    pub fn folders_above<'a>(&self, names: impl Iterator<Item = &'a Segment>) -> Vec<bool> {
+        let mut is_above = vec![false; self.folders.len()];
+        for name in names {
+            let mut next = name.parent;
+            while let Some(folder) = next.filter(|&folder| !is_above[folder]) {
+                (is_above[folder], next) = (true, self.folders[folder].parent);
+            }
+        }
+        is_above
+    }
+
     /// `is_rendered_once` allows bodies to be compiled as they run, which keeps less in memory.
     pub fn new(files: &[SourceFile], engine: &Engine, is_rendered_once: bool) -> Self {
         let defers = is_rendered_once && engine.dialect().is_pure && share_little(files, engine);

@@ -73,9 +73,14 @@ impl Context {
             layout,
             folders: Vec::with_capacity(compiled.folders.len()),
         };
-        for folder in &compiled.folders {
+        let mut picked: Vec<_> = template.files.iter().zip(&compiled.files).collect();
+        picked.retain(|(file, _)| is_picked(file));
+        let is_needed = compiled.folders_above(picked.iter().map(|(_, (name, _))| name));
+        for (folder, is_needed) in compiled.folders.iter().zip(is_needed) {
             let is_top = walk.layout.top.as_ref() == Some(&folder.source);
-            walk.folders.push(if is_top {
+            walk.folders.push(if !is_needed {
+                Vec::new()
+            } else if is_top {
                 top.clone()
             } else {
                 walk.places(folder, false)?
@@ -85,7 +90,7 @@ impl Context {
         let first_failure = AtomicUsize::new(usize::MAX);
         let nothing = Arc::default();
         let render = |(index, (file, (name, body))): (usize, (&SourceFile, &(Segment, _)))| {
-            if index > first_failure.load(Ordering::Relaxed) || !is_picked(file) {
+            if index > first_failure.load(Ordering::Relaxed) {
                 return Ok(Vec::new());
             }
             let mut files = walk.files(file, name, Option::as_ref(body));
@@ -101,7 +106,7 @@ impl Context {
         // The order in which data is first read is recorded, so it must not depend on threads.
         let is_orderly = template.data_sources().len() > self.scope.loaded().len() + 1
             || !template.bodies.dialect().is_pure;
-        let files = template.files.par_iter().zip(&compiled.files).enumerate();
+        let files = picked.into_par_iter().enumerate();
         let results: Vec<_> = files
             .with_min_len(if is_orderly {
                 usize::MAX

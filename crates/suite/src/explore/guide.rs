@@ -3,7 +3,7 @@
 //! It starts from answers that got near the branch, varies only what its condition reads, and renders
 //! only its file.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jigworks_harness::interrupt;
@@ -14,7 +14,6 @@ use super::chooser::Answered;
 use super::explorer::Explorer;
 use super::space::{Atlas, Picks};
 use super::steer::Effort;
-use crate::pattern::and_folders;
 
 const BATCH: usize = 16;
 /// The least that it costs to render every file.
@@ -147,7 +146,8 @@ impl<'a> Guide<'a> {
     fn probe(&self, answered: &Answered, wanted: &[usize]) -> usize {
         let template = self.explorer.template;
         let branches = wanted.iter().map(|&branch| &template.branches()[branch]);
-        let paths: BTreeSet<_> = branches
+        let paths: FxHashSet<_> = branches
+            .clone()
             .filter(|branch| !branch.outcome.starts_with("when"))
             .map(|branch| &*branch.path)
             .collect();
@@ -158,8 +158,14 @@ impl<'a> Guide<'a> {
         let has_partial = template
             .partials()
             .any(|(partial, _)| paths.contains(partial));
+        let folders: Vec<_> = branches
+            .filter(|branch| branch.outcome.starts_with("path"))
+            .map(|branch| &*branch.path)
+            .collect();
         let files = context.render_only(&|file| {
-            has_partial || and_folders(&file.path).any(|path| paths.contains(path))
+            has_partial
+                || paths.contains(&*file.path)
+                || folders.iter().any(|folder| file.path.starts_with(folder))
         });
         let cost = 1 + files.map_or(0, |files| files.len() / 8);
         if has_partial {
