@@ -254,7 +254,7 @@ fn killed_and_simultaneous_runs_leave_a_sound_cache_and_no_process() {
     use super::rig::until;
 
     let rig = Rig::new("execution");
-    rig.edit("comfy-test.toml", "timeout = 5", "timeout = 600");
+    rig.edit("comfy-test.toml", "timeout = 15", "timeout = 600");
     rig.write(
         "requirements.txt",
         format!(
