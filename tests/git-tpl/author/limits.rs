@@ -17,6 +17,8 @@ fn whatever_runs_away_gets_a_diagnostic() {
             "{{% set kept %}}{{% for a in range(100000) %}}{block}{{% endfor %}}{{% endset %}}"
         ),
         "{{ 'x' * 50000000 }}".repeat(50),
+        "{{ [1] | tojson(2000000000) }}".to_owned(),
+        "{{ range(100000) | list | tojson(indent=100000) }}".to_owned(),
         grown("'x'", "n.v ~ n.v", 40),
         grown("'x'", "n.v + n.v", 40),
         grown("[1]", "n.v + n.v", 40),

@@ -260,7 +260,13 @@ fn an_undeclared_name_is_an_error_unless_the_author_or_the_user_says_otherwise()
         "",
     )
     .exits(1);
-    render(&template("", "{{ template.nmae }}"), "").exits(1);
+    for typo in ["template.nmae", "template['nmae']", r#"data['a"b']"#] {
+        let body = format!("{{{{ {typo} }}}}");
+        let failure = render(&template("", &body), "");
+        assert_eq!(codes(failure), "render::content eval::expression");
+        let guarded = format!("{{{{ {typo} | default('none') }}}}");
+        assert_eq!(rendered(&template("", &guarded), ""), "none");
+    }
 
     sandbox
         .write("t/template/a.jinja", "")

@@ -127,6 +127,7 @@ fn large_values_get_a_diagnostic() {
         "{{ ('x' * 2000000).split('x') }}",
         "{{ '{:2000000000}'.format(1) }}",
         "{{ '%2000000000s' % 1 }}",
+        "{{ ('a ' * 100000)|wordwrap(1, wrapstring='b' * 100000) }}",
         "{% set l = range(100000)|list %}{% for a in l %}{{ 0 in l }}{% endfor %}",
     ] {
         let failure = render(&copier("", &[("a.jinja", body)]), "--json").exits(1);

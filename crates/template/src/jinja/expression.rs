@@ -91,7 +91,9 @@ impl<'a> Lowering<'a> {
 
     fn form(&mut self, expression: &Expr<'a>) -> Level {
         match expression {
-            Expr::Var(_) | Expr::GetAttr(_) => return self.name(expression, true),
+            Expr::Var(_) | Expr::GetAttr(_) | Expr::GetItem(_) => {
+                return self.name(expression, true);
+            }
             Expr::Const(constant) => self.constant(&constant.value),
             Expr::BinOp(binary) => return self.binary(binary),
             Expr::IfExpr(conditional) => return self.inline_conditional(conditional),
@@ -136,12 +138,6 @@ impl<'a> Lowering<'a> {
                 self.arguments(&test.args, None);
                 return Level::Pipe;
             }
-            Expr::GetItem(item) => {
-                self.at(Level::Postfix, &item.expr);
-                self.put("[");
-                self.expression(&item.subscript_expr);
-                self.put("]");
-            }
             Expr::Slice(slice) => {
                 self.at(Level::Postfix, &slice.expr);
                 for (before, bound) in [("[", &slice.start), (":", &slice.stop), (":", &slice.step)]
@@ -157,7 +153,7 @@ impl<'a> Lowering<'a> {
         Level::Postfix
     }
 
-    /// A name or an attribute, with a check if the template does not declare it.
+    /// A name or a member, with a check if the template does not declare it.
     fn name(&mut self, expression: &Expr<'a>, is_checked: bool) -> Level {
         let undeclared = match expression {
             Expr::Var(variable) => {
@@ -173,10 +169,18 @@ impl<'a> Lowering<'a> {
                 self.at(Level::Postfix, &attribute.expr);
                 self.put(" .");
                 self.put(attribute.name);
-                match (&attribute.expr, self.names) {
-                    (Expr::Var(table), Some(names)) if !self.bound.contains(&table.id) => {
-                        names.missing_member(table.id, attribute.name)
-                    }
+                self.missing_member(&attribute.expr, attribute.name)
+            }
+            Expr::GetItem(item) => {
+                self.at(Level::Postfix, &item.expr);
+                self.put("[");
+                self.expression(&item.subscript_expr);
+                self.put("]");
+                match &item.subscript_expr {
+                    Expr::Const(key) => key
+                        .value
+                        .as_str()
+                        .and_then(|key| self.missing_member(&item.expr, key)),
                     _ => None,
                 }
             }
@@ -185,13 +189,26 @@ impl<'a> Lowering<'a> {
         let Some(name) = undeclared.filter(|_| is_checked) else {
             return Level::Postfix;
         };
-        self.put(&format!("|{DECLARED}(\"{name}\")"));
+        self.put(&format!("|{DECLARED}("));
+        self.string(&name);
+        self.put(")");
         Level::Pipe
+    }
+
+    fn missing_member(&self, table: &Expr<'a>, member: &str) -> Option<String> {
+        match table {
+            Expr::Var(table) if !self.bound.contains(&table.id) => {
+                self.names?.missing_member(table.id, member)
+            }
+            _ => None,
+        }
     }
 
     /// What a filter or test is applied to.
     fn subject(&mut self, subject: &Expr<'a>, applied: &str) {
-        if is_guard(applied) && matches!(subject, Expr::Var(_) | Expr::GetAttr(_)) {
+        if is_guard(applied)
+            && matches!(subject, Expr::Var(_) | Expr::GetAttr(_) | Expr::GetItem(_))
+        {
             self.name(subject, false);
         } else {
             self.at(Level::Pipe, subject);

@@ -25,6 +25,28 @@ pub fn restore(environment: &mut Environment<'static>) {
         bounded(format_args!("{}{}", left?, right?))
     });
     environment.add_filter("join", join);
+    environment.add_filter("tojson", to_json);
+}
+
+/// The engine's filter, which would build an indented text of any size.
+fn to_json(
+    state: &State,
+    value: &Value,
+    indent: Option<Value>,
+    options: Kwargs,
+) -> Result<Value, Error> {
+    let width = indent.clone().or(options.peek("indent")?);
+    // The pretty form has the same lines, indented by four.
+    let times = width.and_then(|width| width.as_usize()).unwrap_or(0) / 4;
+    if times > 1 {
+        let pretty = bounded(format_args!("{:#?}", Printed(value, 0)))?;
+        if pretty.len().saturating_mul(times) > LONGEST_STRING {
+            return Err(too_large());
+        }
+    }
+    let json = filters::tojson(value, indent, options)?;
+    state.consume_fuel(json.as_str().map_or(0, str::len) as u64 / 64)?;
+    Ok(json)
 }
 
 fn join(

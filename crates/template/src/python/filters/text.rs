@@ -191,14 +191,13 @@ fn wordwrap(_: &mut State, value: &Value, call: &Call<'_>) -> Result {
     if width == 0 {
         return fail("the width must be more than zero");
     }
-    let wrap =
-        |line| wrap::wrap(line, width, long_words.flag(true), hyphens.flag(true)).join(separator);
-    Ok(strings::lines(call.string(value)?, false)
-        .into_iter()
-        .map(wrap)
-        .collect::<Vec<_>>()
-        .join(separator)
-        .into())
+    let wrap = |line| wrap::wrap(line, width, long_words.flag(true), hyphens.flag(true));
+    let lines = strings::lines(call.string(value)?, false);
+    let paragraphs: Vec<_> = lines.into_iter().map(wrap).collect();
+    let breaks: usize = paragraphs.iter().map(|lines| lines.len().max(1)).sum();
+    check_size(breaks.saturating_mul(separator.len()))?;
+    let paragraphs = paragraphs.iter().map(|lines| lines.join(separator));
+    Ok(paragraphs.collect::<Vec<_>>().join(separator).into())
 }
 
 fn strip_tags(_: &mut State, value: &Value, _: &Call<'_>) -> Result {
