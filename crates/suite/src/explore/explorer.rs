@@ -54,10 +54,7 @@ impl<'a> Inspector<'a> {
             sources: sources
                 .filter_map(|(path, bytes)| Some((path, str::from_utf8(bytes).ok()?)))
                 .collect(),
-            checker: Checker {
-                names: names.into_iter().map(str::to_owned).collect(),
-                has_suffix: template.kind != Kind::Cookiecutter,
-            },
+            checker: Checker::new(names, template.kind != Kind::Cookiecutter),
         }
     }
 

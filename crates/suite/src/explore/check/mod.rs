@@ -2,6 +2,7 @@
 
 mod json;
 mod leftover;
+mod python;
 mod stump;
 mod syntax;
 #[cfg(test)]
@@ -56,15 +57,24 @@ pub(super) struct Output<'a> {
 }
 
 /// What the checks have to know about the template.
-#[derive(Clone, Debug, Default)]
+#[derive(Debug)]
 pub(super) struct Checker {
     /// The questions and computed values.
-    pub names: BTreeSet<String>,
+    names: BTreeSet<String>,
     /// Whether a file needs a suffix to be rendered. If not, the manifest lists what is copied.
-    pub has_suffix: bool,
+    has_suffix: bool,
+    python: python::Python,
 }
 
 impl Checker {
+    pub fn new(names: impl IntoIterator<Item = impl Into<String>>, has_suffix: bool) -> Self {
+        Self {
+            names: names.into_iter().map(Into::into).collect(),
+            has_suffix,
+            python: python::Python::default(),
+        }
+    }
+
     pub fn check(&self, output: &Output<'_>) -> Option<Fault> {
         stump::find(output).or_else(|| self.check_content(output))
     }
@@ -87,7 +97,7 @@ impl Checker {
         if is_placeholder || is_fixture(path) {
             return leftover;
         }
-        let fault = syntax::find(path, text);
+        let fault = syntax::find(&self.python, path, text);
         fault
             .filter(|fault| !leftover::excuses(path, text, fault))
             .or(leftover)

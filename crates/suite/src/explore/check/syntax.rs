@@ -3,6 +3,7 @@
 use rustc_hash::FxHashSet;
 use serde_saphyr::granit_parser::{Event, Parser};
 
+use super::python::Python;
 use super::{Fault, Rule, extension_of, json, name_of};
 
 const XML: [&str; 17] = [
@@ -13,7 +14,7 @@ const XML: [&str; 17] = [
 /// A byte offset, and what is wrong there.
 pub(super) type Complaint = (usize, String);
 
-pub(super) fn find(path: &str, whole: &str) -> Option<Fault> {
+pub(super) fn find(python: &Python, path: &str, whole: &str) -> Option<Fault> {
     let text = whole.trim_start_matches('\u{feff}');
     let mut repeated = None;
     let (language, result) = match (name_of(path), &*extension_of(path)) {
@@ -26,7 +27,7 @@ pub(super) fn find(path: &str, whole: &str) -> Option<Fault> {
         (_, "json" | "jsonc" | "ipynb" | "webmanifest" | "code-workspace") => {
             ("JSON", json::parse(path, text))
         }
-        (_, "py" | "pyi" | "pyw") => ("Python", python(text)),
+        (_, "py" | "pyi" | "pyw") => ("Python", python.parse(text)),
         (_, extension) if XML.contains(&extension) => ("XML", xml(text)),
         _ => return None,
     };
@@ -88,17 +89,6 @@ fn yaml(text: &str, repeated: &mut Option<Complaint>) -> Result<(), Complaint> {
         }
     }
     Ok(())
-}
-
-fn python(text: &str) -> Result<(), Complaint> {
-    let first_line = text.lines().next().unwrap_or_default();
-    if first_line.starts_with("#!") && first_line.contains("python2") {
-        return Ok(());
-    }
-    let parsed = ruff_python_parser::parse_module(text);
-    parsed
-        .map(drop)
-        .map_err(|error| (error.location.start().to_usize(), error.error.to_string()))
 }
 
 fn xml(text: &str) -> Result<(), Complaint> {

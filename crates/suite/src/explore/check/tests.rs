@@ -1,10 +1,7 @@
 use super::*;
 
 fn check(source_path: &str, path: &str, text: &str, source: Option<&str>) -> Option<Rule> {
-    let checker = Checker {
-        names: ["name", "version", "project_slug"].map(String::from).into(),
-        has_suffix: true,
-    };
+    let checker = Checker::new(["name", "version", "project_slug"], true);
     let file = files::FileRef {
         path,
         mode: Mode::Regular,
