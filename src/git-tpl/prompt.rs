@@ -149,8 +149,7 @@ impl Prompter for Menus {
             let help = choice
                 .help
                 .as_ref()
-                .map(|help| format!(" ({help})"))
-                .unwrap_or_default();
+                .map_or_default(|help| format!(" ({help})"));
             text::printable(&format!("{}{help}", choice.label())).into_owned()
         };
         let labels = prompt.choices.iter().map(label).collect();

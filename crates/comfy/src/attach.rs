@@ -150,7 +150,7 @@ impl Attached {
             let mut command = python.command(comfyui);
             command.args(["-c", "import sys, importlib.metadata as m; print(sys.version); print(m.version('torch'))"]);
             let finished = process::run(command, Limits::timeout(Duration::from_mins(1)), |_, _| {});
-            let printed = finished.map(|finished| finished.stdout).unwrap_or_default();
+            let printed = finished.map_or_default(|finished| finished.stdout);
             printed.split_once('\n').is_some_and(|(version, torch)| {
                 let torch = torch.trim();
                 system["python_version"] == version.trim() && !torch.is_empty() && plain(&system["pytorch_version"]).starts_with(torch)
@@ -311,10 +311,7 @@ pub fn log_since(api: &Api, since: &str) -> (String, String) {
     let text: String = later.filter_map(|entry| entry["m"].as_str()).collect();
     (
         text::strip_escapes(&text),
-        entries
-            .last()
-            .map(|entry| plain(&entry["t"]))
-            .unwrap_or_default(),
+        entries.last().map_or_default(|entry| plain(&entry["t"])),
     )
 }
 

@@ -190,11 +190,7 @@ impl Site {
     pub fn take_log(&mut self, job: &Job) -> String {
         match &self.host {
             Host::Attached(attached) => attached.startup_log(job),
-            Host::Fresh(_) => self
-                .server
-                .as_mut()
-                .map(Server::take_log)
-                .unwrap_or_default(),
+            Host::Fresh(_) => self.server.as_mut().map_or_default(Server::take_log),
         }
     }
 

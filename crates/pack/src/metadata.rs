@@ -111,8 +111,7 @@ impl Metadata {
         };
         let needed = self
             .value(&["project", "dependencies"])
-            .map(parse)
-            .unwrap_or_default();
+            .map_or_default(parse);
         let extras = self
             .value(&["project", "optional-dependencies"])
             .and_then(toml::Value::as_table);

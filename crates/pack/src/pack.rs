@@ -41,9 +41,7 @@ pub(crate) fn with_room<T>(work: impl FnOnce() -> T) -> T {
 impl Pack {
     pub fn open(folder: &Path, config: Option<&Config>) -> Result<Self> {
         let tree = read_tree(folder)?;
-        let policy = config
-            .map(|config| config.policy.clone())
-            .unwrap_or_default();
+        let policy = config.map_or_default(|config| config.policy.clone());
         let metadata = Metadata::read(&tree);
         let configured = policy.python.unwrap_or(13);
         Ok(Self {

@@ -177,7 +177,7 @@ impl Attachment {
             set(&mut record["tree"], tree.unwrap_or_default().into());
             set(
                 &mut record["inputs"],
-                origin.map(Origin::encode).unwrap_or_default().into(),
+                origin.map_or_default(Origin::encode).into(),
             );
         })
     }

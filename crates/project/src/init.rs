@@ -128,7 +128,8 @@ impl Workspace {
             .map(|(name, url)| self.add_remote(name, url))
             .collect::<Result<_>>()?;
         project.write_untracked(&made.rendering)?;
-        let merge = Some(self.take(&taking, true)?).filter(|_| !init.no_merge);
+        let taken = self.take(&taking, true)?;
+        let merge = (!init.no_merge).then_some(taken);
         let commit = state.chain.tip_id().unwrap_or_default().to_owned();
         Ok(Initialised {
             project,
@@ -319,11 +320,7 @@ impl Project<'_> {
 
 /// For a source such as `..`, which names nothing.
 fn name_of(source: &Source) -> String {
-    source
-        .folder
-        .as_deref()
-        .map(platform::slashed)
-        .unwrap_or_default()
+    source.folder.as_deref().map_or_default(platform::slashed)
 }
 
 fn refuse_ignored(repository: &Repository) -> Result<()> {

@@ -15,8 +15,7 @@ impl Workspace {
         };
         let folder = folder_of(&path).unwrap_or_default();
         let settings = Settings {
-            id: Some(id::in_folder(&id::derive(&origin.source)?, folder))
-                .filter(|_| !folder.is_empty()),
+            id: (!folder.is_empty()).then_some(id::in_folder(&id::derive(&origin.source)?, folder)),
             source: origin.source,
             reference: origin.pin,
             root: origin.root,

@@ -145,9 +145,7 @@ impl Project<'_> {
             order: options.inputs.occasion.order.clone(),
             ..occasion
         };
-        let mut recorded = taken
-            .map(|taken| taken.origin.former_answers())
-            .unwrap_or_default();
+        let mut recorded = taken.map_or_default(|taken| taken.origin.former_answers());
         recorded.extend(self.answers_after(taken));
         Inputs {
             recorded,

@@ -73,8 +73,7 @@ impl Origin {
     pub(crate) fn former_answers(&self) -> Answers {
         self.foreign
             .as_ref()
-            .map(|foreign| foreign.former.clone())
-            .unwrap_or_default()
+            .map_or_default(|foreign| foreign.former.clone())
     }
 
     /// What Git knows the template's commit by: its id, or the name in Copier's answers file.
@@ -142,11 +141,8 @@ impl Origin {
     pub(crate) fn decode(word: &str) -> Option<Self> {
         let origin: Self = serde_json::from_slice(&BASE64.decode(word).ok()?).ok()?;
         let is_sound = origin.commit.as_deref().is_none_or(is_commit_id);
-        Some(Self {
-            digest: digest(origin.answers.as_ref()?),
-            ..origin
-        })
-        .filter(|_| is_sound)
+        let digest = digest(origin.answers.as_ref()?);
+        is_sound.then_some(Self { digest, ..origin })
     }
 }
 

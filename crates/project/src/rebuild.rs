@@ -103,8 +103,7 @@ impl Project<'_> {
                 origin
                     .foreign
                     .as_ref()
-                    .map(|foreign| foreign.kind)
-                    .unwrap_or_default(),
+                    .map_or_default(|foreign| foreign.kind),
             );
             let hooks = if origin.ran_hooks {
                 options.hooks

@@ -87,9 +87,7 @@ impl<'a> CaseRun<'a> {
     /// Gives whether they all succeeded.
     pub fn commands(&mut self, stage: Stage) -> bool {
         let sandbox = self.sandbox.as_mut().filter(|_| self.suite.runs_commands);
-        let failures = sandbox
-            .map(|sandbox| sandbox.run(stage))
-            .unwrap_or_default();
+        let failures = sandbox.map_or_default(|sandbox| sandbox.run(stage));
         let succeeded = failures.is_empty();
         self.result.failures.extend(failures);
         succeeded

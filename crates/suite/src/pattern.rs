@@ -130,7 +130,7 @@ mod tests {
         ] {
             assert_eq!(selected(spelling), ["src/a/b.md", "src/x"], "{spelling}");
         }
-        assert!(selected("sr").is_empty());
+        assert_eq!(selected("sr"), [] as [&str; 0]);
     }
 
     #[test]
@@ -138,7 +138,7 @@ mod tests {
         assert_eq!(selected("*.md"), ["README.md", "src/a/b.md"]);
         assert_eq!(selected("./*.md"), ["README.md"]);
         assert_eq!(selected("src/**/*.md"), ["src/a/b.md"]);
-        assert!(selected("src/*.md").is_empty());
+        assert_eq!(selected("src/*.md"), [] as [&str; 0]);
     }
 
     #[test]

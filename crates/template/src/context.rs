@@ -97,7 +97,7 @@ impl Context {
                 .map_err(|error| self.without_secrets(error))?;
             Ok((
                 name.to_owned(),
-                value.map(|(value, _)| value.clone()).unwrap_or_default(),
+                value.map_or_default(|(value, _)| value.clone()),
             ))
         });
         values.collect()

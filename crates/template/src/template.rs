@@ -112,8 +112,7 @@ impl Template {
         let coverage = core
             .probes
             .as_deref()
-            .map(|probes| Coverage::new(&core, probes))
-            .unwrap_or_default();
+            .map_or_default(|probes| Coverage::new(&core, probes));
         let (data, children) = Default::default();
         Ok(Self(Arc::new(Loaded {
             core,

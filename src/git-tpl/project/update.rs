@@ -106,9 +106,7 @@ impl UpdateArgs {
             "Revision",
             format!(
                 "{}{}",
-                before
-                    .map(|before| format!("{before} → "))
-                    .unwrap_or_default(),
+                before.map_or_default(|before| format!("{before} → ")),
                 update.revision
             ),
         );

@@ -53,7 +53,7 @@ fn the_example_passes_and_its_hook_runs_last() {
             );
         }
         #[cfg(target_os = "linux")]
-        assert!(rig.processes().is_empty());
+        assert_eq!(rig.processes(), [] as [std::path::PathBuf; 0]);
     }
 }
 

@@ -49,7 +49,7 @@ fn an_expected_error_has_to_happen_with_its_code() {
         let text = format!("answers.name = '{name}'\nexpect.error = 'tpl::eval::{code}'");
         failures(&with_case(&text).tpl("t", "test --json"))
     };
-    assert!(run("BAD", "pattern_mismatch").is_empty());
+    assert_eq!(run("BAD", "pattern_mismatch"), [] as [&str; 0]);
     assert_eq!(run("BAD", "wrong_type"), ["wrongError"]);
     assert_eq!(run("good", "pattern_mismatch"), ["expectedError"]);
 }

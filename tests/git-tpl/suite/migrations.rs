@@ -110,5 +110,5 @@ fn each_failure_names_its_phase() {
     }
     let refused = "migration = { from = 'v1', answers = {} }\nanswers.name = 'BAD'\n\
                    expect.error = 'tpl::eval::pattern_mismatch'";
-    assert!(outcome(refused).is_empty());
+    assert_eq!(outcome(refused), [] as [&str; 0]);
 }

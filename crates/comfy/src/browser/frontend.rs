@@ -139,10 +139,7 @@ impl Frontend {
     }
 
     pub fn web(&self) -> Web {
-        self.view
-            .as_ref()
-            .map(|view| view.web.clone())
-            .unwrap_or_default()
+        self.view.as_ref().map_or_default(|view| view.web.clone())
     }
 
     /// Does something with the loaded page. After a failure, the next use gets a new browser.

@@ -164,8 +164,7 @@ fn load(job: &Job, progress: Progress<'_>) -> Option<Map<String, Value>> {
     );
     let remark = nodes
         .as_ref()
-        .map(|nodes| text::count(nodes.len(), "node"))
-        .unwrap_or_default();
+        .map_or_default(|nodes| text::count(nodes.len(), "node"));
     progress.run.end(progress.step, outcome.with_remark(remark));
     nodes.ok()
 }

@@ -325,11 +325,26 @@ mod tests {
 
     #[test]
     fn what_saved_workflows_survive_is_not() {
-        assert!(required("mode", json!(["COMBO", { "options": ["c", "b", "a"] }])).is_empty());
-        assert!(required("w", json!(["INT", { "max": 99, "default": 3 }])).is_empty());
-        assert!(required("image", json!(["IMAGE,MASK"])).is_empty());
-        assert!(codes(|node| node["input"]["optional"]["last"] = json!(["INT"])).is_empty());
-        assert!(codes(|node| node["output"] = json!(["INT", "INT", "MASK"])).is_empty());
-        assert!(codes(|node| node["output_name"] = json!(["left", "top"])).is_empty());
+        assert_eq!(
+            required("mode", json!(["COMBO", { "options": ["c", "b", "a"] }])),
+            [] as [&str; 0]
+        );
+        assert_eq!(
+            required("w", json!(["INT", { "max": 99, "default": 3 }])),
+            [] as [&str; 0]
+        );
+        assert_eq!(required("image", json!(["IMAGE,MASK"])), [] as [&str; 0]);
+        assert_eq!(
+            codes(|node| node["input"]["optional"]["last"] = json!(["INT"])),
+            [] as [&str; 0]
+        );
+        assert_eq!(
+            codes(|node| node["output"] = json!(["INT", "INT", "MASK"])),
+            [] as [&str; 0]
+        );
+        assert_eq!(
+            codes(|node| node["output_name"] = json!(["left", "top"])),
+            [] as [&str; 0]
+        );
     }
 }

@@ -124,8 +124,7 @@ impl Base {
                 let torch = venv
                     .packages()?
                     .remove("torch")
-                    .map(|torch| torch.version)
-                    .unwrap_or_default();
+                    .map_or_default(|torch| torch.version);
                 Ok(format!(
                     "Python {python}, torch {torch}, for ComfyUI {}",
                     job.config.comfyui_version

@@ -249,7 +249,7 @@ impl<'a, 'b> Execution<'a, 'b> {
             vram_gb,
         } in &trace.samples
         {
-            let vram = vram_gb.map(|vram| format!("{vram:.3}")).unwrap_or_default();
+            let vram = vram_gb.map_or_default(|vram| format!("{vram:.3}"));
             writeln!(table, "{seconds:.2},{ram_gb:.3},{vram}").ok();
         }
         self.pass

@@ -86,7 +86,7 @@ fn failure(step: &Step, outcome: &Outcome) -> String {
         .collect();
     let place = match &step.file {
         Some(file) => format!("file={},", escape_property(file)),
-        None => errors.first().map(|error| place(error)).unwrap_or_default(),
+        None => errors.first().map_or_default(|error| place(error)),
     };
     let message: Vec<_> = errors.iter().map(|error| error.plain()).collect();
     let title = escape_property(&format!("{} failed", step.name));

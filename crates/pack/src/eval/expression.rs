@@ -319,9 +319,9 @@ impl<'a> Machine<'a> {
     }
 
     fn comparison(&mut self, comparison: &'a ast::ExprCompare) -> Outcome {
-        let mut left = self.evaluate(&comparison.left)?;
+        let mut left = self.evaluate(comparison.first_operand())?;
         let mut result = Some(true);
-        for (operator, right) in comparison.ops.iter().zip(&comparison.comparators) {
+        for (_, operator, right) in comparison.iter() {
             let right = self.evaluate(right)?;
             match self.compare(&left, *operator, &right)? {
                 Some(false) => return Ok(Value::Bool(false)),
@@ -361,8 +361,8 @@ impl<'a> Machine<'a> {
         let mut pieces = Vec::new();
         for part in &string.value {
             match part {
-                ast::FStringPart::Literal(literal) => pieces.push(Value::text(&literal.value)),
-                ast::FStringPart::FString(string) => {
+                ast::FStringPartRef::Literal(literal) => pieces.push(Value::text(&literal.value)),
+                ast::FStringPartRef::FString(string) => {
                     for element in &string.elements {
                         pieces.push(self.f_string_element(element)?);
                     }

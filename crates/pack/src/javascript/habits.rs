@@ -2,8 +2,8 @@
 
 use oxc_ast::AstKind;
 use oxc_ast::ast::{
-    Argument, AssignmentExpression, BinaryExpression, Expression, ObjectProperty, Program,
-    VariableDeclarator,
+    Argument, AssignmentExpression, BinaryExpression, Expression, FormalParameters, ObjectProperty,
+    Program, PropertyKey, VariableDeclarator,
 };
 use oxc_ast_visit::{Visit, walk};
 use oxc_span::{GetSpan, Span};
@@ -292,28 +292,28 @@ impl<'a> Walk<'_, 'a> {
     }
 
     fn object_property(&mut self, property: &ObjectProperty<'a>) {
-        if property.value.is_function()
-            && NODE_HOOKS
-                .iter()
-                .any(|hook| property.key.is_specific_static_name(hook))
-        {
-            self.open_hook = Some(property.span.end);
-            let parameters = match &property.value {
-                Expression::FunctionExpression(function) => &function.params.items[..],
-                Expression::ArrowFunctionExpression(function) => &function.params.items,
-                _ => &[],
-            };
-            let second = parameters.get(1).filter(|_| {
-                property
-                    .key
-                    .is_specific_static_name("beforeRegisterNodeDef")
-            });
+        let ObjectProperty { key, value, .. } = property;
+        match value {
+            Expression::FunctionExpression(function) => {
+                self.method(key, &function.params, property.span);
+            }
+            Expression::ArrowFunctionExpression(function) => {
+                self.method(key, &function.params, property.span);
+            }
+            _ if key.is_specific_static_name("nodeName") && literal(value).is_some() => {
+                self.hook(value);
+            }
+            _ => {}
+        }
+    }
+
+    fn method(&mut self, key: &PropertyKey<'a>, parameters: &FormalParameters<'a>, span: Span) {
+        let is_named = |name| key.is_specific_static_name(name);
+        if NODE_HOOKS.into_iter().any(is_named) {
+            self.open_hook = Some(span.end);
+            let second = (parameters.items.get(1)).filter(|_| is_named("beforeRegisterNodeDef"));
             let name = second.and_then(|second| second.pattern.get_identifier_name());
-            self.definition = (name.map_or("", |name| name.as_str()), property.span.end);
-        } else if property.key.is_specific_static_name("nodeName")
-            && literal(&property.value).is_some()
-        {
-            self.hook(&property.value);
+            self.definition = (name.map_or("", |name| name.as_str()), span.end);
         }
     }
 }
@@ -368,6 +368,9 @@ impl<'a> Visit<'a> for Walk<'_, 'a> {
                     .for_each(|id| self.hook(id));
             }
             AstKind::ObjectProperty(property) => self.object_property(property),
+            AstKind::ObjectMethodProperty(method) => {
+                self.method(&method.key, &method.value.params, method.span);
+            }
             AstKind::StaticMemberExpression(read)
                 if matches!(
                     read.property.name.as_str(),

@@ -99,6 +99,7 @@ impl Script {
         let allocator = Allocator::default();
         let is_foreign = is_foreign(pack, pack.tree.path(file), text);
         let options = ParseOptions {
+            build_module_record: true,
             preserve_parens: false,
             parse_regular_expression: !is_foreign,
             ..ParseOptions::default()
@@ -119,8 +120,8 @@ impl Script {
         }
         let exports = parsed
             .module_record
-            .exported_bindings
-            .keys()
+            .iter()
+            .flat_map(|record| record.exported_bindings.keys())
             .map(ToString::to_string)
             .collect();
         let mut script = Self {
@@ -198,7 +199,7 @@ impl Script {
                     continue;
                 }
             };
-            let specifier = placed(&source.value, source.span.start);
+            let specifier = placed(source.value.as_str().unwrap_or_default(), source.span.start);
             self.requests.push(Request {
                 specifier,
                 names,

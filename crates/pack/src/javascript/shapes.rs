@@ -19,14 +19,18 @@ pub(super) fn chain<'a>(expression: &Expression<'a>) -> Vec<&'a str> {
     }
 }
 
+fn name_of<'a>(member: &MemberExpression<'a>) -> Option<&'a str> {
+    member.static_property_name()?.as_str()
+}
+
 pub(super) fn member_chain<'a>(mut link: &MemberExpression<'a>) -> Vec<&'a str> {
-    let mut parts = vec![link.static_property_name().unwrap_or_default()];
+    let mut parts = vec![name_of(link).unwrap_or_default()];
     while let Some(inner) = link
         .object()
         .get_member_expr()
         .filter(|_| parts.len() < MAX_CHAIN)
     {
-        parts.push(inner.static_property_name().unwrap_or_default());
+        parts.push(name_of(inner).unwrap_or_default());
         link = inner;
     }
     parts.push(
@@ -48,8 +52,8 @@ pub(super) fn unwindowed<'p, 'a>(parts: &'p [&'a str]) -> &'p [&'a str] {
 
 pub(super) fn literal<'a>(expression: &Expression<'a>) -> Option<&'a str> {
     match expression {
-        Expression::StringLiteral(string) => Some(string.value.as_str()),
-        Expression::TemplateLiteral(template) => template.single_quasi().map(|text| text.as_str()),
+        Expression::StringLiteral(string) => string.value.as_str(),
+        Expression::TemplateLiteral(template) => template.single_quasi()?.as_str(),
         _ => None,
     }
 }

@@ -119,10 +119,7 @@ impl Module {
             };
             problems.extend(errors.iter().map(|error| problem(kind, error.range, error)));
         }
-        let body = parsed
-            .try_into_module()
-            .map(Parsed::into_suite)
-            .unwrap_or_default();
+        let body = parsed.try_into_module().map_or_default(Parsed::into_suite);
         Self {
             source: Source::new(text),
             body,

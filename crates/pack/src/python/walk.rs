@@ -156,9 +156,9 @@ impl<'a> Walk<'a> {
     fn branch(&mut self, branch: &'a ast::StmtIf) {
         self.visit_expr(&branch.test);
         let is_main = branch.test.as_compare_expr().is_some_and(|test| {
-            last_name(&test.left) == Some("__name__")
-                && test.ops[0].is_eq()
-                && literal(&test.comparators[0]) == Some("__main__")
+            last_name(test.first_operand()) == Some("__name__")
+                && test.first_operator().is_eq()
+                && literal(test.second_operand()) == Some("__main__")
         });
         let conditional = Context {
             conditional: true,

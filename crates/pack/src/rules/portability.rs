@@ -163,8 +163,8 @@ fn console_encoding(survey: &Survey, call: &Call) -> Option<Finding> {
         any_over_expr(argument, |part| match part {
             Expr::StringLiteral(string) => scan(string.value.to_str()),
             Expr::FString(string) => string.value.iter().any(|part| match part {
-                ast::FStringPart::Literal(string) => scan(&string.value),
-                ast::FStringPart::FString(string) => {
+                ast::FStringPartRef::Literal(string) => scan(&string.value),
+                ast::FStringPartRef::FString(string) => {
                     string.elements.literals().any(|string| scan(&string.value))
                 }
             }),

@@ -204,8 +204,7 @@ impl Backport<'_> {
         };
         let mut hunks = texts
             .as_ref()
-            .map(|[old, new]| hunks::hunks(&path, old, new))
-            .unwrap_or_default();
+            .map_or_default(|[old, new]| hunks::hunks(&path, old, new));
         hunks
             .iter_mut()
             .flat_map(|hunk| &mut hunk.lines)

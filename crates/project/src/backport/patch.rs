@@ -195,8 +195,7 @@ impl Backport<'_> {
         let context = &self.made.context;
         let source = self
             .source_of(file)
-            .map(|source| String::from_utf8_lossy(&source.bytes))
-            .unwrap_or_default();
+            .map_or_default(|source| String::from_utf8_lossy(&source.bytes));
         let rendered = String::from_utf8_lossy(&file.bytes);
         let mut carrier = carry::Carrier {
             path: &file.path,

@@ -104,7 +104,9 @@ impl Workspace {
             let answers = git.run()?.items();
             filtered.extend(
                 answers
-                    .chunks_exact(3)
+                    .as_chunks::<3>()
+                    .0
+                    .iter()
                     .filter(|answer| answer[2] != "unspecified")
                     .map(|answer| answer[0].clone()),
             );

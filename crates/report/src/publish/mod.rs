@@ -174,7 +174,7 @@ impl<'a> Copy<'a> {
         let tree = store.edit(&old, folders)?;
         let site = Site::Tree(store, &tree);
         let parts = url::parts(self.address);
-        let title = Some(parts.path).filter(|_| !parts.host.is_empty());
+        let title = (!parts.host.is_empty()).then_some(parts.path);
         let mut pages = site.pages(title, |name| runs.iter().any(|(run, _)| run.branch == name))?;
         let page = site.page_in("")?;
         // Jekyll would hide names that start with `_`; but a site of the user's may depend on it.

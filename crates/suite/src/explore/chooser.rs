@@ -318,7 +318,7 @@ impl Chooser<'_> {
         let wanted = (self.wanted)(&knob).and_then(|setting| setting.value());
         let wanted = wanted.filter(|value| value != base && open.accepts(value));
         self.free.push((knob.question, base.clone()));
-        let chosen = wanted.as_ref().map(Setting::of).unwrap_or_default();
+        let chosen = wanted.as_ref().map_or_default(Setting::of);
         self.note(Asked {
             knob,
             options,

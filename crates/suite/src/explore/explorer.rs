@@ -179,8 +179,7 @@ impl Answered {
     pub fn taken(&self) -> Vec<usize> {
         self.context
             .as_ref()
-            .map(jigworks_template::Context::taken)
-            .unwrap_or_default()
+            .map_or_default(jigworks_template::Context::taken)
     }
 }
 

@@ -23,6 +23,7 @@ use jigworks_harness::files::FileRef;
 use jigworks_harness::{Diagnostic, Mode, Result, interrupt, text};
 use jigworks_template::{Answers, Template};
 pub use pairs::PairCount;
+use rayon::prelude::*;
 use serde_json::json;
 
 use self::explorer::Explorer;
@@ -147,7 +148,7 @@ impl Exploration {
             match (diagnostics.get_mut(index), finding.place()) {
                 (None, _) => diagnostics.push(finding.explained()),
                 (Some(first), (path, line)) => {
-                    let line = line.map(|line| format!(":{line}")).unwrap_or_default();
+                    let line = line.map_or_default(|line| format!(":{line}"));
                     first
                         .help
                         .get_or_insert_default()
@@ -227,7 +228,7 @@ pub(crate) fn suggest(
     let mut atlas = Atlas::new(template.branches().len());
     let defaults = explorer.answer(&space::Picks::new());
     atlas.learn(&defaults.picks, &defaults.asked);
-    for (case, taken) in cases.iter().zip(taken) {
+    let answered = cases.par_iter().map(|case| {
         let wanted = |knob: &space::Knob| {
             space::setting_in(
                 &case.file.answers,
@@ -235,7 +236,9 @@ pub(crate) fn suggest(
                 knob,
             )
         };
-        let answered = chooser::answer(template, &explorer.candidates, &wanted);
+        chooser::answer(template, &explorer.candidates, &wanted)
+    });
+    for (answered, taken) in answered.collect::<Vec<_>>().into_iter().zip(taken) {
         atlas.learn(&answered.picks, &answered.asked);
         atlas.witness(&answered.picks, taken);
     }

@@ -64,10 +64,7 @@ pub(super) fn commit(case: &Case, migration: &Migration, workspace: &Workspace) 
     let Workspace {
         repository, store, ..
     } = workspace;
-    let tree = store
-        .commit("HEAD")?
-        .map(|commit| commit.tree)
-        .unwrap_or_default();
+    let tree = store.commit("HEAD")?.map_or_default(|commit| commit.tree);
     let mode = |path| Ok(store.at(&tree, path)?.and_then(|item| item.mode()));
     for path in &migration.absent {
         if mode(path)?.is_none() {

@@ -195,10 +195,7 @@ fn check_crossed(expect: &Expect, crossed: &[Crossed]) -> Vec<Failure> {
 /// The project as it is committed, without what `git tpl` keeps for itself.
 fn merged_files(workspace: &Workspace) -> Result<Rendering> {
     let store = &workspace.store;
-    let tree = store
-        .commit("HEAD")?
-        .map(|commit| commit.tree)
-        .unwrap_or_default();
+    let tree = store.commit("HEAD")?.map_or_default(|commit| commit.tree);
     let mut rendering = Rendering::default();
     for (path, item) in store.files(&tree)? {
         if let Some(mode) = item.mode().filter(|_| path != ATTACHMENT) {

@@ -44,8 +44,7 @@ pub(crate) fn load(loading: &mut Loading<'_>) -> Result<Parts> {
     }
     let prompts = variables
         .shift_remove(PROMPTS)
-        .map(|(prompts, _)| prompts)
-        .unwrap_or_default();
+        .map_or_default(|(prompts, _)| prompts);
     let setting = |key: &str| variables.get(key).map(|(value, _)| value);
     let mut options = Options::new(
         Kind::Cookiecutter,

@@ -253,8 +253,7 @@ impl Object for PurePath {
             "suffix" => self
                 .0
                 .extension()
-                .map(|extension| format!(".{}", extension.display()))
-                .unwrap_or_default()
+                .map_or_default(|extension| format!(".{}", extension.display()))
                 .into(),
             "parent" => path(
                 self.0

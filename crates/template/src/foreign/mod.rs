@@ -322,9 +322,8 @@ fn named_partials(files: &[SourceFile], engines: &Engines) -> BTreeMap<String, P
         let Some(Ok(text)) = is_relevant.then(|| dialect.readable(&source)) else {
             continue;
         };
-        let names = Facts::of(&text, dialect, |error, _| error)
-            .map(|facts| facts.partials)
-            .unwrap_or_default();
+        let names =
+            Facts::of(&text, dialect, |error, _| error).map_or_default(|facts| facts.partials);
         for (name, _) in names {
             if let Some(partial) = seen
                 .insert(name.clone())

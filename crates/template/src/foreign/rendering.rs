@@ -345,8 +345,7 @@ fn find<'a>(all: &'a [File], path: &str) -> Option<&'a File> {
 
 /// Of a file's content; empty if there is no such file.
 fn digest(file: Option<&File>) -> String {
-    file.map(|file| files::sha256(&file.bytes)[..16].to_owned())
-        .unwrap_or_default()
+    file.map_or_default(|file| files::sha256(&file.bytes)[..16].to_owned())
 }
 
 /// Each path at which two trees differ, with the digest of what the first has there.

@@ -239,11 +239,7 @@ impl Shared {
             self.store().first_branches[id] = first;
         }
         Ok(Some(
-            lowered
-                .pieces
-                .pop()
-                .map(|piece| piece.text)
-                .unwrap_or_default(),
+            lowered.pieces.pop().map_or_default(|piece| piece.text),
         ))
     }
 }

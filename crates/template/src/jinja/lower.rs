@@ -71,7 +71,7 @@ impl<'a> Lowering<'a> {
             line: None,
             label,
         });
-        let partial = self.partial.map(|id| id.to_string()).unwrap_or_default();
+        let partial = self.partial.map_or_default(|id| id.to_string());
         Some(format!("{}|{PROBE}({partial})", outcomes.len() - 1))
     }
 

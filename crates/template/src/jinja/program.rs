@@ -332,16 +332,8 @@ fn line_starts(text: &str) -> Vec<usize> {
 fn take_piece(lowering: &mut Lowering<'_>) -> Piece {
     Piece {
         text: std::mem::take(&mut lowering.text),
-        marks: lowering
-            .marks
-            .as_mut()
-            .map(std::mem::take)
-            .unwrap_or_default(),
-        outcomes: lowering
-            .outcomes
-            .as_mut()
-            .map(std::mem::take)
-            .unwrap_or_default(),
+        marks: lowering.marks.as_mut().map_or_default(std::mem::take),
+        outcomes: lowering.outcomes.as_mut().map_or_default(std::mem::take),
     }
 }
 

@@ -59,7 +59,7 @@ pub fn conditions(path: &str, core: &Core) -> Vec<String> {
         let mut rendered = shapes(text, core)
             .into_iter()
             .filter(|shape| !shape.text.is_empty());
-        let mut common = rendered.next().map(|shape| shape.given).unwrap_or_default();
+        let mut common = rendered.next().map_or_default(|shape| shape.given);
         rendered.for_each(|shape| common.retain(|condition| shape.given.contains(condition)));
         common
     };

@@ -239,7 +239,7 @@ pub(super) fn pretty(value: &Value, indent: usize, allowance: usize) -> Result<S
     let members = members(value, true)?;
     let lines = members.iter().enumerate().map(|(index, (key, item))| {
         let key = key.as_ref().map(representation).transpose()?;
-        let head = key.map(|key| key + ": ").unwrap_or_default();
+        let head = key.map_or_default(|key| key + ": ");
         let room = if index + 1 == members.len() {
             allowance + closing.len()
         } else {
